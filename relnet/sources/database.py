@@ -1,0 +1,110 @@
+"""An open database: its catalog, and copies of its tables in DuckDB, made when first needed."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from relnet import limits
+from relnet.errors import RelnetError, resolve_name
+from relnet.sources.catalog import ROWID, Source, Table
+from relnet.sources.duckdb_file import DuckdbFile
+from relnet.sources.locate import file_kind
+from relnet.sources.sql import ROW, quote
+from relnet.sources.sqlite import SqliteFile
+from relnet.sources.workspace import open_workspace
+
+
+class Database:
+    def __init__(self, name: str, source: Source, workspace: duckdb.DuckDBPyConnection) -> None:
+        self.name = name
+        self.workspace = workspace
+        self.tables = {table.name: table for table in source.catalog()}
+        self._source = source
+        self._stored_types: dict[str, dict[str, str]] = {}
+        self._row_counts: dict[str, int] = {}
+        if not self.tables:
+            raise RelnetError(f"{name} holds no tables. Check that it is the right database.")
+        limits.check_limit(
+            len(self.tables), limits.TABLES, f"Tables in {name}", "Copy the ones that matter."
+        )
+
+    def table(self, wanted: str) -> Table:
+        if wanted in self.tables:
+            return self.tables[wanted]
+        return self.tables[resolve_name(wanted, self.tables, f"{self.name} has no table")]
+
+    def load(self, name: str, columns: Iterable[str]) -> None:
+        """Copy these columns into a workspace table of the same name, with row numbers."""
+        table = self.table(name)
+        present = self._stored_types.get(name.casefold(), {})
+        wanted = {column.casefold() for column in columns} | present.keys()
+        if present and wanted == present.keys():
+            return
+        limits.check_limit(
+            len(wanted), limits.COLUMNS_PER_TABLE, f"Columns in {name}", "Drop some with --ignore."
+        )
+        stored = {column.casefold(): column for column in [ROWID, *table.types]}
+        ordered = [column for folded, column in stored.items() if folded in wanted]
+        self._source.read(table, ordered or list(table.types)[:1], partial(self.keep, name))
+
+    def stored_type(self, table: str, column: str) -> str:
+        """The DuckDB type of a loaded column. For SQLite it follows the values it holds."""
+        return self._stored_types[table.casefold()][column.casefold()]
+
+    def row_count(self, table: str) -> int:
+        return self._row_counts[table.casefold()]
+
+    def row(self, query: str) -> tuple[Any, ...]:
+        return self.rows(query)[0]
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        return self.workspace.execute(query).fetchall()
+
+    def arrow(self, query: str) -> pa.Table:
+        return self.workspace.sql(query).to_arrow_table()
+
+    def keep(self, name: str, relation: pa.RecordBatchReader | str) -> None:
+        """Store Arrow batches or a subquery as a workspace table, with row numbers."""
+        if not isinstance(relation, str):
+            self.workspace.register("relnet_incoming", relation)
+            relation = "relnet_incoming"
+        (count,) = self.row(
+            f"""CREATE OR REPLACE TABLE {quote(name)} AS
+                SELECT *, row_number() OVER () - 1 AS {ROW} FROM {relation}"""
+        )
+        self.workspace.unregister("relnet_incoming")
+        limits.check_limit(count, limits.ROWS_PER_TABLE, f"Rows in {name}", "Use a part of it.")
+        stored = self.workspace.sql(f"SELECT * EXCLUDE ({ROW}) FROM {quote(name)}")
+        types = zip(stored.columns, stored.types, strict=True)
+        self._stored_types[name.casefold()] = {c.casefold(): str(type_) for c, type_ in types}
+        self._row_counts[name.casefold()] = count
+
+
+@contextmanager
+def _connect(
+    path: Path, writable: bool
+) -> Iterator[tuple[SqliteFile | DuckdbFile, duckdb.DuckDBPyConnection]]:
+    with TemporaryDirectory(prefix="relnet-") as scratch, open_workspace(scratch) as workspace:
+        is_sqlite = file_kind(path) == "sqlite"
+        source = SqliteFile(path, writable) if is_sqlite else DuckdbFile(path, workspace, writable)
+        with closing(source):
+            yield source, workspace
+
+
+@contextmanager
+def open_database(path: Path) -> Iterator[Database]:
+    """Leave this block before training: an open DuckDB file shuts out its writers."""
+    with _connect(path, writable=False) as (source, workspace):
+        yield Database(str(path), source, workspace)
+
+
+def write_table(path: Path, name: str, rows: pa.Table, append: bool = False) -> None:
+    """Create or replace one of relnet's own tables, in one transaction."""
+    with _connect(path, writable=True) as (source, _):
+        source.write(name, rows, append)

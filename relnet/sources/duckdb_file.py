@@ -1,0 +1,113 @@
+"""DuckDB files, attached to the workspace so that their tables never pass through Python."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from relnet.errors import RelnetError
+from relnet.sources.catalog import Keep, Link, Table, short_names
+from relnet.sources.locate import damaged, locked
+from relnet.sources.ownership import check_appendable, mark_for, own_table
+from relnet.sources.sql import first_line, literal, quote, quote_all
+
+ALIAS = "relnet_source"
+
+
+class DuckdbFile:
+    def __init__(
+        self, path: Path, workspace: duckdb.DuckDBPyConnection, writable: bool = False
+    ) -> None:
+        self._path, self._workspace = path, workspace
+        self._places: dict[str, str] = {}
+        mode = "READ_WRITE" if writable else "READ_ONLY"
+        with self._explained():
+            workspace.execute(f"ATTACH {literal(str(path.resolve()))} AS {ALIAS} ({mode})")
+
+    def close(self) -> None:
+        self._workspace.execute(f"DETACH DATABASE IF EXISTS {ALIAS}")
+
+    def catalog(self) -> list[Table]:
+        def rows(query: str) -> list[tuple[Any, ...]]:
+            return self._workspace.execute(query, [ALIAS]).fetchall()
+
+        types: defaultdict[int, dict[str, str]] = defaultdict(dict)
+        for oid, column, type_ in rows(
+            """SELECT table_oid, column_name, data_type FROM duckdb_columns()
+               WHERE database_name = $1 ORDER BY column_index"""
+        ):
+            types[oid][column] = type_
+        keys, links = {}, defaultdict(list)
+        for oid, kind, *parts in rows(
+            """SELECT table_oid, constraint_type, constraint_column_names, referenced_table,
+                      referenced_column_names
+               FROM duckdb_constraints() WHERE database_name = $1 ORDER BY constraint_index"""
+        ):
+            if kind == "PRIMARY KEY":
+                keys[oid] = tuple(parts[0])
+            elif kind == "FOREIGN KEY":
+                links[oid].append(parts)
+        listed = rows(
+            """SELECT schema_name, table_name, table_oid, false, comment
+               FROM duckdb_tables() WHERE database_name = $1
+               UNION ALL SELECT schema_name, view_name, view_oid, true, comment
+               FROM duckdb_views() WHERE database_name = $1 AND NOT internal ORDER BY 1, 2"""
+        )
+        names = short_names([row[:2] for row in listed], "main")
+        tables = []
+        for schema, stored, oid, is_view, comment in listed:
+            name = names[schema, stored]
+            self._places[name] = f"{ALIAS}.{quote(schema)}.{quote(stored)}"
+            declared = tuple(
+                Link(name, tuple(columns), names.get((schema, parent), parent), tuple(referenced))
+                for columns, parent, referenced in links[oid]
+            )
+            key = keys.get(oid, ())
+            tables.append(
+                Table(name, types[oid], key, declared, is_view, not is_view, comment or "")
+            )
+        return tables
+
+    def read(self, table: Table, columns: list[str], keep: Keep) -> None:
+        with self._explained():
+            keep(f"(SELECT {quote_all(columns)} FROM {self._places[table.name]})")
+
+    def write(self, name: str, rows: pa.Table, append: bool) -> None:
+        with self._explained():
+            self._workspace.register("relnet_rows", rows)
+            self._workspace.begin()
+            try:
+                old = own_table(name, self.catalog())
+                place = self._places[old.name] if old else f"{ALIAS}.main.{quote(name)}"
+                if old and append:
+                    check_appendable(old, rows.column_names)
+                    self._workspace.execute(f"INSERT INTO {place} FROM relnet_rows")
+                else:
+                    mark = literal(mark_for(rows.column_names))
+                    self._workspace.execute(f"CREATE OR REPLACE TABLE {place} AS FROM relnet_rows")
+                    self._workspace.execute(f"COMMENT ON TABLE {place} IS {mark}")
+            except BaseException:
+                self._workspace.rollback()
+                raise
+            self._workspace.commit()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.Error as error:
+            detail = first_line(error)
+            if any(sign in str(error) for sign in ("set lock", "handle conflict", "already open")):
+                raise locked(self._path) from error
+            if any(
+                sign in str(error).lower() for sign in ("corrupt", "could not read", "serializ")
+            ):
+                raise damaged(self._path, "DuckDB cannot read all of it") from error
+            raise RelnetError(
+                f"DuckDB cannot use {self._path}: {detail}. "
+                "Check the file, its permissions and the free disk space."
+            ) from error

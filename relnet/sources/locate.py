@@ -1,0 +1,74 @@
+"""Find the user's database, and tell its kind by its first bytes."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from relnet.errors import RelnetError, listing, suggest
+
+FileKind = Literal["sqlite", "duckdb"]
+
+
+def file_kind(path: Path) -> FileKind | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        head = file.read(16)
+    if head == b"SQLite format 3\0":
+        return "sqlite"
+    return "duckdb" if head[8:12] == b"DUCK" else None
+
+
+def find_database(given: str | Path | None) -> Path:
+    """The path given, else RELNET_DB, else the one database file in the current folder."""
+    given = given or os.environ.get("RELNET_DB")
+    if not given:
+        return _only_database_here()
+    path = Path(given).expanduser()
+    if not path.exists():
+        nearby = _databases_in(path.parent) if path.parent.is_dir() else []
+        hint = suggest(str(path), map(str, nearby)) or "Check the path."
+        raise RelnetError(f"There is no database at {path}. {hint}")
+    if not os.access(path, os.R_OK):
+        raise RelnetError(f"{path} cannot be read. Check its permissions.")
+    if path.is_file() and path.stat().st_size == 0:
+        raise RelnetError(f"{path}: the file is empty. Copy or download it again.")
+    if file_kind(path) is None:
+        raise RelnetError(
+            f"{path}: the file is not a database, or its header is damaged. "
+            "Give a SQLite or DuckDB file."
+        )
+    return path
+
+
+def _databases_in(folder: Path) -> list[Path]:
+    return [p for p in sorted(folder.iterdir()) if os.access(p, os.R_OK) and file_kind(p)]
+
+
+def _only_database_here() -> Path:
+    found = _databases_in(Path())
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise RelnetError(
+            f"This folder holds several databases: {listing(map(str, found))}. "
+            "Name one after the command, or set RELNET_DB."
+        )
+    raise RelnetError(
+        "There is no database in this folder. Name one after the command, set RELNET_DB, "
+        "or make an example with: relnet demo family"
+    )
+
+
+def damaged(path: Path, detail: str) -> RelnetError:
+    return RelnetError(
+        f"{path}: the file is truncated or damaged ({detail}). "
+        "Copy it again, or restore it from a backup."
+    )
+
+
+def locked(path: Path) -> RelnetError:
+    return RelnetError(
+        f"{path} is locked by another program or connection. "
+        "Close it there, or let it finish, and run the command again."
+    )
