@@ -1,0 +1,1 @@
+"""Stage 2: what the columns hold, and how the tables are linked."""

@@ -1,0 +1,77 @@
+"""Links measured against the data, and their classes.
+
+From one row, a link leads to exactly one row (S1), at most one (S01), or any number (Sn).
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from relnet.errors import RelnetError
+from relnet.schema import values
+from relnet.sources.catalog import Link
+from relnet.sources.database import Database
+from relnet.sources.sql import quote
+
+Cardinality = Literal["S1", "S01", "Sn"]
+
+
+@dataclass(frozen=True)
+class LinkCounts:
+    child_rows: int
+    parent_rows: int
+    linked_children: int
+    linked_parents: int
+    largest_set: int
+
+    @property
+    def upward(self) -> Cardinality:
+        return "S1" if self.linked_children == self.child_rows else "S01"
+
+    @property
+    def downward(self) -> Cardinality:
+        if self.largest_set > 1:
+            return "Sn"
+        return "S1" if self.linked_parents == self.parent_rows else "S01"
+
+    @property
+    def mean_set(self) -> float:
+        return self.linked_children / max(self.linked_parents, 1)
+
+
+def key_pairs(database: Database, link: Link) -> list[tuple[str, str]]:
+    """SQL for both sides of each column of a link, over the aliases `child` and `parent`."""
+    pairs = []
+    for own, referenced in zip(link.columns, link.parent_columns, strict=True):
+        child, parent = f"child.{quote(own)}", f"parent.{quote(referenced)}"
+        types = database.stored_type(link.table, own), database.stored_type(link.parent, referenced)
+        if not all(map(values.is_integer, types)):
+            child, parent = values.as_key(child, types[0]), values.as_key(parent, types[1])
+        pairs.append((child, parent))
+    return pairs
+
+
+def join_condition(database: Database, link: Link) -> str:
+    return " AND ".join(f"{child} = {parent}" for child, parent in key_pairs(database, link))
+
+
+def count_link(database: Database, link: Link) -> LinkCounts:
+    child_keys, parent_keys = zip(*key_pairs(database, link), strict=True)
+
+    def grouped(table: str, alias: str, keys: tuple[str, ...]) -> str:
+        named = ", ".join(f"{key} AS k{i}" for i, key in enumerate(keys))
+        return f"SELECT {named}, count(*) AS n FROM {quote(table)} {alias} GROUP BY ALL"
+
+    key = ", ".join(f"k{i}" for i in range(len(child_keys)))
+    *counts, repeated = database.row(
+        f"""SELECT coalesce(sum(c.n), 0), count(*), coalesce(max(c.n), 0),
+                   min(p.k0) FILTER (p.n > 1)
+            FROM ({grouped(link.table, "child", child_keys)}) c
+            JOIN ({grouped(link.parent, "parent", parent_keys)}) p USING ({key})"""
+    )
+    if repeated is not None:
+        raise RelnetError(
+            f"{link.parent}.{'+'.join(link.parent_columns)} is referenced by {link.table} but "
+            f"holds duplicate values, such as {repeated}. Make it unique, or cut the link with "
+            f"--ignore {link.table}.{link.columns[0]}."
+        )
+    return LinkCounts(database.row_count(link.table), database.row_count(link.parent), *counts)

@@ -1,0 +1,38 @@
+"""What the name of a table or column suggests."""
+
+import re
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
+
+ID_WORDS = {"id", "key", "uuid", "guid", "pk", "fk", "sk"}
+CODE_WORDS = {"code", "zip", "zipcode", "postcode", "phone", "fax", "sku", "isbn", "ean", "iban"}
+NUMBERING_WORDS = {"no", "nr", "num", "number", "index", "idx", "row", "serial", "ref", "account"}
+NAME_WORDS = {"surname", "forename", "firstname", "lastname", "fullname", "username", "email"}
+DATE_WORDS = {"date", "time", "datetime", "timestamp", "ts", "dt", "at", "on", "day", "created",
+              "updated", "modified", "epoch", "when", "since", "issued"}  # fmt: skip
+
+
+def words(name: str) -> list[str]:
+    """'customerID' and 'customer_id' both give ['customer', 'id']."""
+    return [word.casefold() for word in _WORD.findall(name)] or [name.casefold()]
+
+
+def names_a_code(name: str) -> bool:
+    return words(name)[-1] in ID_WORDS | CODE_WORDS
+
+
+def names_a_numbering(name: str) -> bool:
+    parts = words(name)
+    counts_things = parts[0] in ("num", "number", "no") and len(parts) > 1
+    numbered = not NUMBERING_WORDS.isdisjoint((parts[0], parts[-1])) and not counts_things
+    return numbered or (parts[-1].endswith("id") and not parts[-1].endswith(("aid", "oid", "cid")))
+
+
+def names_a_person(name: str) -> bool:
+    parts = words(name)
+    return not NAME_WORDS.isdisjoint([*parts, "".join(parts[-2:])])
+
+
+def names_a_date(name: str) -> bool:
+    parts = words(name)
+    return not DATE_WORDS.isdisjoint(parts) or parts[-1].endswith(("date", "stamp"))

@@ -1,0 +1,132 @@
+"""The schema of an open database. Tables are read and measured only when they are asked about."""
+
+from functools import cached_property
+
+from relnet.schema import names
+from relnet.schema.columns import Column, judge_columns
+from relnet.schema.declared import ignored_names, stated_links, table_settings
+from relnet.schema.links import LinkCounts, count_link
+from relnet.schema.profile import count_distinct
+from relnet.settings import Settings, as_list
+from relnet.sources.catalog import ROWID, Link
+from relnet.sources.database import Database
+from relnet.sources.ownership import holds_predictions
+
+
+class Schema:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self.database = database
+        self.stated = table_settings(database, settings)
+        self.ignored_tables, self.ignored_columns = ignored_names(
+            database, as_list(settings.ignore)
+        )
+        self._stated_links = stated_links(database, settings, self.stated)
+        self._named = {
+            database.table(n).name for n in (settings.target, settings.over, *settings.tables) if n
+        }
+        self._named |= {database.table(n).name for k in settings.links for n in (k.table, k.parent)}
+        self._target = database.table(settings.target).name if settings.target else None
+        self._columns: dict[str, dict[str, Column]] = {}
+        self._counts: dict[Link, LinkCounts] = {}
+        self._keys: dict[str, tuple[str, ...]] = {}
+
+    @cached_property
+    def links(self) -> list[Link]:
+        """In an order that does not depend on how the database lists them."""
+        return sorted(self._stated_links, key=lambda k: (k.table, k.parent, k.columns))
+
+    def exclusion(self, name: str) -> str | None:
+        """Why a table is never an input, where its declaration already tells."""
+        table = self.database.tables[name]
+        if name in self.ignored_tables:
+            return "ignored"
+        if holds_predictions(table):
+            return "holds relnet's predictions"
+        if table.is_view and name not in self._named:
+            return "a view that the settings do not name"
+        return None
+
+    def load(self, name: str) -> None:
+        table = self.database.tables[name]
+        needed = {*as_list(self.stated[name].key), *self.link_columns(name, either_side=True)}
+        needed |= {
+            column
+            for column, type_ in table.types.items()
+            # Options such as --where may name any column of the target.
+            if name == self._target
+            or ((name, column) not in self.ignored_columns and type_ != "BLOB")
+        }
+        if name == self._target and not self.stated[name].key and table.has_rowid:
+            needed.add(ROWID)
+        self.database.load(name, needed)
+
+    def link_columns(self, name: str, either_side: bool = False) -> set[str]:
+        columns = {c for link in self.links if link.table == name for c in link.columns}
+        if either_side:
+            columns |= {
+                c for link in self.links if link.parent == name for c in link.parent_columns
+            }
+        return columns
+
+    def key(self, name: str) -> tuple[str, ...]:
+        """The stated key, else what links refer to, else a unique column named like a key."""
+        if name not in self._keys:
+            self._keys[name] = tuple(as_list(self.stated[name].key)) or self._likely_key(name)
+        return self._keys[name]
+
+    def attributes(self, name: str) -> list[str]:
+        """Columns that say something about a row, rather than name it or another row."""
+        key = self.key(name)
+        naming = self.link_columns(name) | {*(key if len(key) == 1 else ())}
+        naming |= {
+            k.parent_columns[0] for k in self.links if k.parent == name and len(k.columns) == 1
+        }
+        return [column for column in self.database.tables[name].types if column not in naming]
+
+    def columns(self, name: str) -> dict[str, Column]:
+        """The attributes that are not ignored, with their kinds."""
+        if name not in self._columns:
+            self.load(name)
+            table, key = self.database.tables[name], self.key(name)
+            wanted = [c for c in self.attributes(name) if (name, c) not in self.ignored_columns]
+            judged = judge_columns(
+                self.database,
+                name,
+                [column for column in wanted if table.types[column] != "BLOB"],
+                dict(self.stated[name].kinds),
+                key if len(key) > 1 else (),
+            )
+            self._columns[name] = {c: judged.get(c, Column(c, "unsupported")) for c in wanted}
+        return self._columns[name]
+
+    def split_column(self, name: str) -> str | None:
+        return next((c.name for c in self.columns(name).values() if c.kind == "split"), None)
+
+    def counts(self, link: Link) -> LinkCounts:
+        if link not in self._counts:
+            self.load(link.table)
+            self.load(link.parent)
+            self._counts[link] = count_link(self.database, link)
+        return self._counts[link]
+
+    def is_junction(self, name: str) -> bool:
+        """A table that exists to connect two others, and says little of its own."""
+        key = self.key(name)
+        keyed_by_links = len(key) > 1 and set(key) <= self.link_columns(name)
+        links = sum(link.table == name for link in self.links)
+        is_referenced = any(link.parent == name for link in self.links)
+        is_bare = len(self.attributes(name)) <= 1 and not is_referenced
+        return (links >= 2 and keyed_by_links) or (links == 2 and is_bare)
+
+    def _likely_key(self, name: str) -> tuple[str, ...]:
+        self.load(name)
+        candidates = [link.parent_columns for link in self.links if link.parent == name]
+        candidates += [
+            (column,)
+            for column in self.database.tables[name].types
+            if names.words(column)[-1] in names.ID_WORDS
+            and (name, column) not in self.ignored_columns
+        ]
+        rows = self.database.row_count(name)
+        unique = (c for c in candidates if count_distinct(self.database, name, c) == rows)
+        return next(unique, ())
