@@ -1,0 +1,1 @@
+"""Stage 5: gather ragged batches of fixed capacity, in NumPy."""

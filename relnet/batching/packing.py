@@ -1,0 +1,78 @@
+"""Share examples out over batches of one fixed shape, so that one compiled program serves all.
+
+A batch closes when the next example would overflow any node. No example is ever cut.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from relnet.batching.walk import Capacities, Ints, Walker
+
+SPARE_SLOTS = 1.125  # lets a batch of small examples fill its sets
+
+
+class Packer:
+    def __init__(self, walker: Walker, examples: Ints) -> None:
+        """Measures how many rows each of these examples brings to each set."""
+        plan = walker.arrays.plan
+        self._paths = [node.path for node in (plan.root, *plan.sets)]
+        self._rows = np.zeros((len(walker.target_rows), len(self._paths)), np.int32)
+        self._rows[examples, 0] = 1
+        self._examples = examples
+        self.longest = dict.fromkeys(self._paths[1:], 1)
+        for part in walker.in_parts(examples):
+            served = part.examples[0]
+            sets = [(visit, visit.sets) for visit in part.descend() if visit.sets]
+            for column, (visit, found) in enumerate(sets, start=1):
+                rows = np.bincount(visit.examples[0] - served.min(), minlength=np.ptp(served) + 1)
+                self._rows[served, column] = rows[served - served.min()]
+                path = visit.node.path
+                self.longest[path] = max(self.longest[path], int(found.fed.max(initial=0)))
+
+    @property
+    def rows_per_example(self) -> float:
+        return float(self._rows.sum() / len(self._examples))
+
+    def capacities(self, batch_size: int, rounded: bool = False) -> Capacities:
+        """Room for `batch_size` typical examples, or for the largest one.
+
+        `rounded` goes up to powers of two, so that similar jobs share a compiled program.
+        """
+        rows = self._rows[self._examples]
+        if batch_size >= len(rows):
+            room = rows.sum(axis=0)
+        else:
+            room = rows.mean(axis=0) * batch_size + rows.std(axis=0) * np.sqrt(batch_size)
+            room[0] *= SPARE_SLOTS
+        room = np.maximum(np.maximum(room, rows.max(axis=0)), 8)
+        room = 2 ** np.ceil(np.log2(room)) if rounded else 8 * np.ceil(room / 8)
+        return dict(zip(self._paths, map(int, room), strict=True))
+
+    def pack(self, examples: Ints, capacities: Capacities) -> Ints:
+        """[batches, slots], in the order given, with -1 in empty slots."""
+        room = np.array([capacities[path] for path in self._paths])
+        totals = np.cumsum(self._rows[examples], axis=0)
+        batches, start = [], 0
+        while start < len(examples):
+            limit = room + (totals[start - 1] if start else 0)
+            fitting = np.count_nonzero((totals[start : start + room[0]] <= limit).all(axis=1))
+            batches.append(np.full(room[0], -1, np.int32))
+            batches[-1][:fitting] = examples[start : start + fitting]
+            start += int(fitting)
+        return np.stack(batches)
+
+    def shuffled(
+        self, examples: Ints, capacities: Capacities, steps: int, seed: int
+    ) -> Iterator[Ints]:
+        """Endless [steps, slots] runs of batches, a function of the seed alone."""
+        needed = (steps + 1) * capacities[self._paths[0]]
+        epochs = (np.random.default_rng([seed, epoch]).permutation(examples) for epoch in count())
+        waiting = examples[:0]
+        while True:
+            while len(waiting) < needed:
+                waiting = np.concatenate([waiting, next(epochs)])
+            batches = self.pack(waiting[:needed], capacities)[:steps]
+            waiting = waiting[np.count_nonzero(batches >= 0) :]
+            yield batches
