@@ -1,0 +1,1 @@
+"""Stage 6: pure JAX functions, one component for each node of the plan."""

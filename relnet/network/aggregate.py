@@ -1,0 +1,54 @@
+"""The order-free component for a set: one layer on each row, then sum, mean and maximum."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from relnet.batching.gather import Batch
+from relnet.network.layers import Scope, Signal, selecting
+from relnet.plan.tree import Node
+
+
+def aggregate(scope: Scope, node: Node, batch: Batch, rows: Signal) -> Array:
+    """[owners, 3 * width]: log(1 + sum h), mean h and max h, for h = relu(W row + b).
+
+    The sum is scaled up where only a sample of the set was fed. An empty set gives zeros.
+    """
+    hidden = jax.nn.relu(selecting(scope, node.path, rows, scope.design.set_width))
+    total, peak = sum_and_max(hidden, batch.owners, len(batch.fed))
+    mean = total / jnp.maximum(batch.fed, 1)[:, None]
+    return jnp.concatenate([jnp.log1p(mean * batch.sizes[:, None]), mean, peak], axis=-1)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def sum_and_max(values: Array, owners: Array, count: int) -> tuple[Array, Array]:
+    """Of non-negative rows, by sorted owner. Rows of owner `count` are padding.
+
+    The hand-written gradient is one gather; JAX's own for a maximum needs several scatters.
+    """
+    by_owner = jnp.zeros((count, values.shape[1])).at[owners]
+    return (
+        by_owner.add(values, indices_are_sorted=True, mode="drop"),
+        by_owner.max(values, indices_are_sorted=True, mode="drop"),
+    )
+
+
+def _forward(
+    values: Array, owners: Array, count: int
+) -> tuple[tuple[Array, Array], tuple[Array, ...]]:
+    total, peak = sum_and_max(values, owners, count)
+    return (total, peak), (values, owners, peak)
+
+
+def _backward(
+    count: int, saved: tuple[Array, ...], slopes: tuple[Array, Array]
+) -> tuple[Array, None]:
+    values, owners, peak = saved
+    of_total, of_peak, peak = (part.at[owners].get(mode="clip") for part in (*slopes, peak))
+    slope = of_total + jnp.where(values == peak, of_peak, 0)
+    return jnp.where(owners[:, None] < count, slope, 0), None
+
+
+sum_and_max.defvjp(_forward, _backward)

@@ -1,0 +1,52 @@
+"""A node's own columns as network inputs. All are 0 for a row that does not exist."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from relnet.batching.gather import Batch
+from relnet.features.encoders import Scales, vocabulary_size
+from relnet.network.layers import Scope, Signal
+from relnet.plan.numbers import number_inputs
+from relnet.plan.tree import Node
+
+ONE_HOT_VALUES = 24
+SOFT_LIMIT = 4.0  # standard deviations
+
+
+def own_columns(scope: Scope, node: Node, batch: Batch) -> Signal:
+    present = batch.present[:, None]
+    fixed, learned = [], []
+    if node.edge is None or node.edge.cardinality != "S1":
+        fixed.append(present)
+    if inputs := number_inputs(scope.plan, node):
+        fixed += _numbers(batch.numbers, present, scope.scales[node.path])
+        if (gappy := np.flatnonzero([number.has_missing for number in inputs])).size:
+            fixed.append(jnp.isnan(batch.numbers[:, gappy]) & present)
+    sizes = np.array([vocabulary_size(c) for c in scope.plan.tables[node.table].categories], int)
+    if (few := np.flatnonzero(sizes <= ONE_HOT_VALUES)).size:
+        slots = np.concatenate([1 + np.arange(size) for size in sizes[few]])
+        fixed.append(batch.slots[:, np.repeat(few, sizes[few])] == slots[None])
+    if (many := np.flatnonzero(sizes > ONE_HOT_VALUES)).size:
+        learned.append(_embeddings(scope, node, batch.slots[:, many], sizes[many] + 1) * present)
+    return Signal([block.astype(jnp.float32) for block in fixed], learned)
+
+
+def _numbers(raw: Array, present: Array, scales: Scales) -> list[Array]:
+    """A softly bounded z-score, and ramps between quantiles (Gorishniy et al. 2022)."""
+    known = present & ~jnp.isnan(raw)
+    z = jnp.clip((raw - scales.centre[None]) * scales.gain[None], -1e4, 1e4)
+    blocks = [jnp.where(known, z * jax.lax.rsqrt(1 + (z / SOFT_LIMIT) ** 2), 0)]
+    if scales.knots.shape[1]:
+        ramps = jnp.clip((raw[..., None] - scales.knots[None]) * scales.slopes[None], 0, 1) - 0.5
+        usable = known[..., None] & (scales.slopes[None] > 0)
+        blocks.append(jnp.where(usable, ramps, 0).reshape(len(raw), -1))
+    return blocks
+
+
+def _embeddings(scope: Scope, node: Node, slots: Array, sizes: np.ndarray) -> Array:
+    shape = int(sizes.sum()), scope.design.embedding_width
+    table = scope.weight(f"{node.path}:embedding", shape, 0.05, selects=True)
+    places = slots + (np.cumsum(sizes) - sizes)[None]
+    return table.at[places].get(mode="promise_in_bounds").reshape(len(slots), -1)

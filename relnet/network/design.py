@@ -1,0 +1,22 @@
+"""The choices that fix a network's shape. Frozen into the model file, with the plan."""
+
+from dataclasses import dataclass
+
+from relnet.settings import CellName, NetworkName
+
+
+@dataclass(frozen=True)
+class Design:
+    network: NetworkName
+    cell: CellName | None
+    members: int
+    outputs: int
+    set_width: int
+    head_width: int
+    embedding_width: int
+    ramps: dict[str, int]  # for each number, by node
+    allowance: int  # see `Walker`
+
+    @property
+    def is_recurrent(self) -> bool:
+        return self.cell is not None

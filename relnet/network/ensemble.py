@@ -1,0 +1,92 @@
+"""Several networks of one shape, with each member's weights in one flat vector.
+
+A flat vector keeps the optimiser at a handful of compiled kernels, whatever the schema.
+"""
+
+import math
+from collections import Counter
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from relnet.batching.gather import Batch
+from relnet.features.encoders import Scales
+from relnet.network import relational
+from relnet.network.cache import use_compile_cache
+from relnet.network.design import Design
+from relnet.network.layers import Scope, WeightSpec
+from relnet.plan.tree import Plan
+
+Weights = dict[str, NDArray[np.float32]]  # each [members, ...]
+
+
+class Ensemble:
+    def __init__(self, plan: Plan, design: Design) -> None:
+        use_compile_cache()
+        self.plan, self.design = plan, design
+        self.forward = jax.jit(jax.vmap(self.outputs, in_axes=(0, None, None)))
+
+    def outputs(
+        self,
+        weights: dict[str, Any],
+        scales: dict[str, Scales],
+        batch: Batch,
+        noise: Array | None = None,
+        dropout: float = 0.0,
+    ) -> Array:
+        """One member's [examples, outputs]."""
+        return relational.outputs(
+            Scope(self.plan, self.design, scales, weights, noise, dropout), batch
+        )
+
+    def layout(self, scales: dict[str, Scales], batch: Batch) -> "Layout":
+        """Found by tracing one batch, so that each component states its shapes only once."""
+        specs: dict[str, WeightSpec] = {}
+        jax.eval_shape(
+            lambda scales, batch: relational.outputs(
+                Scope(self.plan, self.design, scales, specs=specs), batch
+            ),
+            scales,
+            batch,
+        )
+        return Layout(specs)
+
+
+class Layout:
+    """Where each named weight lies in the flat vector."""
+
+    def __init__(self, specs: dict[str, WeightSpec]) -> None:
+        # Selecting weights of one width lie together, and are penalised as one matrix.
+        self.specs = dict(sorted(specs.items(), key=lambda item: _group(item[1])))
+        self._sizes = [math.prod(spec.shape) for spec in self.specs.values()]
+
+    def initial(self, members: int, rng: np.random.Generator) -> NDArray[np.float32]:
+        spreads = np.repeat([spec.spread for spec in self.specs.values()], self._sizes)
+        return (rng.standard_normal((members, len(spreads))) * spreads).astype(np.float32)
+
+    def unflatten(self, flat: Any) -> dict[str, Any]:
+        """[..., all weights] into named arrays, for NumPy or JAX."""
+        parts = flat.__array_namespace__().split(flat, np.cumsum(self._sizes)[:-1], axis=-1)
+        return {
+            name: part.reshape(flat.shape[:-1] + spec.shape)
+            for (name, spec), part in zip(self.specs.items(), parts, strict=True)
+        }
+
+    def group_lasso(self, flat: Array) -> Array:
+        """The sum, over all inputs, of the length of each one's outgoing weights."""
+        sizes: Counter[int] = Counter()
+        for spec, size in zip(self.specs.values(), self._sizes, strict=True):
+            sizes[_group(spec)] += size
+        parts = jnp.split(flat, np.cumsum(list(sizes.values()))[:-1])
+        matrices = [
+            part.reshape(-1, width) for width, part in zip(sizes, parts, strict=True) if width
+        ]
+        return sum((jnp.sqrt((m * m).sum(axis=-1) + 1e-8).sum() for m in matrices), jnp.zeros(()))
+
+
+def _group(spec: WeightSpec) -> int:
+    return spec.shape[-1] if spec.selects else 0

@@ -1,0 +1,86 @@
+"""Named weights, and the layers that every component is made of."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from relnet.features.encoders import Scales
+from relnet.network.design import Design
+from relnet.plan.tree import Plan
+
+
+class WeightSpec(NamedTuple):
+    shape: tuple[int, ...]
+    spread: float  # of its initial values
+    selects: bool  # each row belongs to one input, which a group-lasso penalty can switch off
+
+
+class Signal(NamedTuple):
+    """Blocks of [rows, width] that belong side by side.
+
+    The `fixed` ones come straight from the data: all members share them, and they need no gradient.
+    """
+
+    fixed: list[Array]
+    learned: list[Array]
+
+    def joined(self, other: "Signal") -> "Signal":
+        return Signal(self.fixed + other.fixed, self.learned + other.learned)
+
+
+@dataclass
+class Scope:
+    """What a component reads besides its batch. Without weights, it records which are asked for."""
+
+    plan: Plan
+    design: Design
+    scales: dict[str, Scales]
+    weights: dict[str, Array] | None = None
+    noise: Array | None = None  # a uint32 that seeds dropout; None at prediction
+    dropout: float = 0.0
+    specs: dict[str, WeightSpec] = field(default_factory=dict)
+
+    def weight(
+        self, name: str, shape: tuple[int, ...], spread: float, selects: bool = False
+    ) -> Array:
+        self.specs[name] = WeightSpec(shape, spread, selects)
+        return jnp.zeros(shape) if self.weights is None else self.weights[name]
+
+
+def dense(scope: Scope, name: str, inputs: Array, width: int, gain: float = 1.0) -> Array:
+    """inputs @ W + b"""
+    weights = scope.weight(name, (inputs.shape[-1], width), gain * inputs.shape[-1] ** -0.5)
+    return inputs @ weights + scope.weight(f"{name}:bias", (1, width), 0.0)
+
+
+def selecting(scope: Scope, name: str, inputs: Signal, width: int) -> Array:
+    """inputs @ W, for the layer that first reads a row, and may switch its inputs off.
+
+    The row's "exists" input serves as the bias, and so padding gives zeros.
+    """
+    blocks = {k: jnp.concatenate(parts, axis=-1) for k, parts in inputs._asdict().items() if parts}
+    spread = sum(block.shape[-1] for block in blocks.values()) ** -0.5
+    first, *rest = (
+        block @ scope.weight(f"{name}:{kind}", (block.shape[-1], width), spread, selects=True)
+        for kind, block in blocks.items()
+    )
+    return sum(rest, first)
+
+
+def dropout(scope: Scope, values: Array) -> Array:
+    """Draws from an integer hash, which compiles and runs far faster than `jax.random`."""
+    if scope.noise is None or not scope.dropout:
+        return values
+    bits = jnp.arange(values.size, dtype=jnp.uint32).reshape(values.shape)
+    bits = (bits + scope.noise + np.uint32(len(scope.specs) << 24 & 0xFFFFFFFF)) * np.uint32(
+        0x9E3779B1
+    )
+    bits = (bits ^ (bits >> 15)) * np.uint32(0x85EBCA6B)
+    bits = (bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35)
+    kept = (bits >= np.uint32(scope.dropout * 2**32)) / np.float32(1 - scope.dropout)
+    # The barrier keeps XLA from hashing again, unvectorised, inside every kernel that reads it.
+    return values * jax.lax.optimization_barrier(kept)

@@ -1,0 +1,1 @@
+"""Stage 7: losses, the optimiser loop, validation, calibration and scores."""

@@ -1,0 +1,57 @@
+"""Early stopping, calibration and an honest score, all from the members' held-out examples."""
+
+import numpy as np
+
+from relnet.features.labels import Floats
+from relnet.training.folds import Holdout
+from relnet.training.objectives import Objective
+
+NEGLIGIBLE_ERROR = 0.005  # as a share of the trivial prediction's
+
+
+class Stopping:
+    """Keeps the round with the least calibrated error.
+
+    For the score, each member's examples are predicted at the round, and with the calibration,
+    that the other members' examples choose. So no example helps to choose its own prediction.
+    """
+
+    def __init__(self, objective: Objective, holdout: Holdout, answers: Floats) -> None:
+        self._uncalibrated, self._answers = objective, answers[holdout.examples]
+        self._own = [holdout.members == member for member in np.unique(holdout.members)]
+        self._least_of_others = np.full(len(self._own), np.inf)
+        self._chosen_by_others: dict[int, Floats] = {}
+        blank = np.zeros((len(self._answers), objective.outputs))
+        self._trivial_error = objective.errors(blank, self._answers).mean()
+        self.objective = objective
+        self.curve: list[float] = []
+
+    def record(self, outputs: Floats) -> bool:
+        """Takes each held-out example's outputs from its member. True for the best round so far."""
+        calibrated = self._uncalibrated.calibrated(outputs, self._answers)
+        errors = calibrated.errors(outputs, self._answers)
+        for part, own in enumerate(self._own):
+            if (error := errors[~own].mean()) < self._least_of_others[part]:
+                self._least_of_others[part], self._chosen_by_others[part] = error, outputs
+        self.curve.append(float(errors.mean()))
+        if self.best_round == len(self.curve):
+            self.objective = calibrated
+        return self.best_round == len(self.curve)
+
+    @property
+    def best_round(self) -> int:
+        return int(np.nanargmin(self.curve)) + 1
+
+    def should_stop(self, patience: int) -> bool:
+        """When nothing is left to learn, or the last rounds gained under a thousandth."""
+        recent, earlier = self.curve[-patience:], self.curve[:-patience]
+        stalled = bool(earlier) and min(recent) > 0.999 * min(earlier)
+        return stalled or self.curve[-1] < NEGLIGIBLE_ERROR * self._trivial_error
+
+    def held_out_predictions(self) -> Floats:
+        predictions = np.empty((len(self._answers), len(self.objective.trivial())))
+        for part, own in enumerate(self._own):
+            outputs = self._chosen_by_others[part]
+            calibrated = self._uncalibrated.calibrated(outputs[~own], self._answers[~own])
+            predictions[own] = calibrated.predict(outputs[None, own])
+        return predictions
