@@ -1,0 +1,82 @@
+"""The flags that several commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _choice(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+database = click.argument("database", required=False, metavar="[DB]")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+model = click.option(
+    "--model", default="model.relnet", show_default=True, metavar="FILE", help="The model file."
+)
+into = click.option(
+    "--into", metavar="TABLE", help="Write the predictions to this table of the database."
+)
+
+task = _together(
+    click.option("--target", metavar="TABLE", help="The table whose rows are predicted."),
+    click.option("--class", "--label", "label", metavar="COLUMN", help="The column to predict."),
+    click.option("--positive", metavar="V[,V]", help="The classes that count as positive."),
+    click.option(
+        "--task",
+        type=_choice("binary", "multiclass", "regression"),
+        help="The kind of label, if relnet guesses wrong.",
+    ),
+    click.option(
+        "--where", metavar="SQL", help="Use only the target rows that meet this condition."
+    ),
+    click.option("--group", metavar="COLUMN", help="Keep rows with the same value in one fold."),
+    click.option(
+        "--ignore",
+        multiple=True,
+        metavar="TABLE[.COLUMN]",
+        help="Never an input. Repeatable, and takes globs.",
+    ),
+    click.option(
+        "--time",
+        metavar="none",
+        type=_choice("none"),
+        help="Examples see all linked rows, whatever their dates.",
+    ),
+    click.option(
+        "--depth", type=int, metavar="N", help="Follow up to N links of any kind from the target."
+    ),
+    click.option(
+        "--config",
+        metavar="FILE.toml",
+        help="Settings. [default: NAME.relnet.toml beside the database]",
+    ),
+)
+
+network = _together(
+    click.option(
+        "--seed", type=int, metavar="N", help="The same seed gives the same model. [default: 0]"
+    ),
+    click.option(
+        "--network",
+        type=_choice("auto", "option2"),
+        help="auto reads sets in no order; the others are the papers' networks. [default: auto]",
+    ),
+    click.option(
+        "--cell",
+        type=_choice("elman", "jordan", "williams-zipser"),
+        help="The recurrent component of option1 and option2. [default: elman]",
+    ),
+)

@@ -1,0 +1,69 @@
+"""A fitted model, as the Python API hands it out."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from relnet.batching.walk import Walker
+from relnet.features.arrays import load_for_plan, read_arrays
+from relnet.features.examples import examples_to_score
+from relnet.features.labels import Floats
+from relnet.model.file import Contents, read_model, write_model
+from relnet.model.outputs import check_threshold, prediction_table
+from relnet.model.summary import Summary
+from relnet.network.ensemble import Ensemble
+from relnet.sources.database import open_database
+from relnet.sources.locate import find_database
+from relnet.training.scoring import Scorer
+
+
+class Model:
+    """Made by `relnet.fit`, or read from a file by `relnet.load`."""
+
+    def __init__(self, contents: Contents, ensemble: Ensemble | None = None) -> None:
+        self.contents = contents
+        self._ensemble = ensemble or Ensemble(contents.plan, contents.design)
+
+    @property
+    def summary(self) -> Summary:
+        return self.contents.summary
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Scores on rows that played no part in training the network that predicted them."""
+        return self.summary.metrics
+
+    def save(self, path: str | Path) -> None:
+        write_model(self.contents, Path(path))
+
+    def predict(
+        self,
+        database: str | Path | None = None,
+        *,
+        where: str | None = None,
+        threshold: float | None = None,
+    ) -> pa.Table:
+        """Score the target's rows, labelled or not, in any database with the same schema."""
+        contents = self.contents
+        check_threshold(contents.label, threshold)
+        with open_database(find_database(database)) as opened:
+            plan = load_for_plan(opened, contents.plan, whole_target=bool(where))
+            examples = examples_to_score(opened, plan, where)
+            arrays = read_arrays(opened, plan)
+        predictions: Floats = np.empty((0, len(contents.fitted.objective.trivial())))
+        if len(examples):
+            everyone = np.arange(len(examples), dtype=np.int32)
+            walker = Walker(arrays, examples.rows, contents.design.allowance)
+            scorer = Scorer(self._ensemble, walker, everyone, rounded=True)
+            predictions = scorer.predict(contents.fitted, everyone)
+        in_training = np.isin(examples.fingerprints, contents.trained_on)
+        return prediction_table(examples.keys, contents.label, predictions, in_training, threshold)
+
+    def __str__(self) -> str:
+        return str(self.summary)
+
+
+def load(path: str | Path = "model.relnet") -> Model:
+    """Read a model file."""
+    return Model(read_model(Path(path)))

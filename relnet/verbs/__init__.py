@@ -1,0 +1,1 @@
+"""What users call: one module for each verb of the Python API and the command line."""

@@ -1,0 +1,103 @@
+"""Measure how well a label can be learned, on rows that each fit never sees."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import pyarrow as pa
+from msgspec.structs import replace as replace_settings
+
+from relnet.errors import RelnetError
+from relnet.features.labels import FEWEST_LABELS
+from relnet.model.outputs import prediction_table
+from relnet.model.summary import Summary
+from relnet.progress import progress_bar
+from relnet.settings import Options
+from relnet.sources.output_files import check_export, export
+from relnet.training.folds import Fold, random_folds, stated_folds
+from relnet.training.loop import Training
+from relnet.verbs.job import Job, locate, prepare
+from relnet.verbs.scores import summarise
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    summary: Summary
+    predictions: pa.Table  # held out, in `predict`'s columns; one run of rows for each repeat
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.summary.metrics
+
+    def __str__(self) -> str:
+        return str(self.summary)
+
+
+def evaluate(
+    database: str | Path | None = None,
+    *,
+    folds: int | None = None,
+    repeats: int = 1,
+    split: str | None = None,
+    baseline: bool = False,
+    out: str | Path | None = None,
+    **options: Unpack[Options],
+) -> Evaluation:
+    """Cross-validate over `folds` (5 unless given), or follow the target's column `split`.
+
+    With `baseline`, also score the target table alone, to show what the links add.
+    """
+    if split and (folds or repeats != 1):
+        raise RelnetError(
+            "--split already fixes the folds. Drop it, or drop --folds and --repeats."
+        )
+    if (folds is not None and folds < 2) or repeats < 1:
+        raise RelnetError("Give --folds 2 or more, and --repeats 1 or more.")
+    if out is not None:
+        check_export(Path(out))
+    path, settings = locate(database, options)
+    job = prepare(path, settings, split)
+    if split:
+        parts, scored_on = stated_folds(job.examples, split), f"test rows, by the column {split}"
+    else:
+        parts = random_folds(job.examples, job.label, folds or FOLDS, repeats, settings.seed)
+        scored_on = f"rows, in {folds or FOLDS} folds" + f", {repeats} times" * (repeats > 1)
+    if min(len(part.training) for part in parts) < FEWEST_LABELS // 2:
+        raise RelnetError(
+            "A fold has almost no rows to learn from. Label more, or change the folds."
+        )
+    evaluation = _cross_validate(job, parts, repeats, scored_on)
+    if baseline:
+        plan = job.arrays.plan
+        alone = replace(job.arrays, plan=replace(plan, root=replace(plan.root, children=())))
+        alone_job = replace(
+            job,
+            arrays=alone,
+            settings=replace_settings(settings, network="auto", cell=None, trainer=None),
+        )
+        scores = _cross_validate(alone_job, parts, repeats, scored_on).metrics
+        evaluation = replace(evaluation, summary=replace(evaluation.summary, target_only=scores))
+    if out is not None:
+        export(evaluation.predictions, Path(out))
+    return evaluation
+
+
+def _cross_validate(job: Job, folds: list[Fold], repeats: int, scored_on: str) -> Evaluation:
+    training = Training(job.arrays, job.examples, job.label, job.settings, folds)
+    by_fold, trivial = [], []
+    with progress_bar("folds", len(folds), "fold") as bar:
+        for number, fold in enumerate(folds):
+            fitted = training.fit(number).fitted
+            by_fold.append(training.scorer.predict(fitted, fold.test))
+            trivial.append(fitted.objective.trivial())
+            bar.update()
+    tested = np.concatenate([fold.test for fold in folds])
+    order = np.lexsort((tested, np.arange(len(tested)) // (len(tested) // repeats)))
+    tested, predictions = tested[order], np.concatenate(by_fold)[order]
+    design = training.ensemble.design
+    summary = summarise(job, design, scored_on, tested, predictions, np.mean(trivial, axis=0))
+    keys, in_training = job.examples.keys.take(tested), np.zeros(len(tested), bool)
+    return Evaluation(summary, prediction_table(keys, job.label, predictions, in_training))

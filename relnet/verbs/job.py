@@ -1,0 +1,80 @@
+"""The part that `fit` and `evaluate` share: from a database and options to arrays and scores."""
+
+import logging
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from relnet.errors import RelnetError, listing
+from relnet.features.arrays import Arrays, read_arrays
+from relnet.features.examples import Examples, labelled_examples
+from relnet.features.labels import Label
+from relnet.model.summary import TaskSummary
+from relnet.plan.planner import make_plan
+from relnet.schema.schema import Schema
+from relnet.settings import Options, Settings, config_beside, read_settings
+from relnet.sources.database import Database, open_database
+from relnet.sources.locate import find_database
+from relnet.sources.ownership import own_table
+from relnet.training.leaks import Giveaway, find_giveaways
+
+log = logging.getLogger("relnet")
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    arrays: Arrays
+    examples: Examples
+    label: Label
+    task: TaskSummary
+    giveaways: tuple[Giveaway, ...]
+
+
+def locate(database: str | Path | None, options: Options) -> tuple[Path, Settings]:
+    path = find_database(database)
+    return path, read_settings(options, config_beside(path))
+
+
+def prepare(
+    path: Path, settings: Settings, split: str | None = None, into: str | None = None
+) -> Job:
+    with open_database(path) as database:
+        _check_task(database, settings)
+        if into is not None:
+            own_table(into, list(database.tables.values()))
+        schema = Schema(database, settings)
+        plan, left_out = make_plan(schema, settings, split)
+        examples, label = labelled_examples(schema, plan, settings, split)
+        arrays = read_arrays(database, plan)
+    if not plan.root.children:
+        if not plan.tables[plan.target].columns:
+            raise RelnetError(
+                f"There is nothing to learn from: {plan.target} has no usable column and no "
+                "linked table. See what was left out with relnet inspect."
+            )
+        if settings.depth != 0:
+            log.warning(
+                "%s has no usable links, so only its own columns are inputs. "
+                "See relnet inspect, and state missing links in the TOML.",
+                plan.target,
+            )
+    giveaways = find_giveaways(arrays, examples, label)
+    for found in giveaways:
+        log.warning(
+            "%s nearly gives the label away (it explains %.0f%%). If it is not known at the time "
+            "of a prediction, add --ignore %s",
+            *(found.name, 100 * found.explained, shlex.quote(found.name)),
+        )
+    task = TaskSummary.of(plan.target, label, len(examples), left_out)
+    return Job(settings, arrays, examples, label, task, tuple(giveaways))
+
+
+def _check_task(database: Database, settings: Settings) -> None:
+    if not settings.target:
+        raise RelnetError(
+            f"Say which table to predict for, with --target: {listing(database.tables)}."
+        )
+    if not settings.label:
+        columns = listing(database.table(settings.target).types)
+        raise RelnetError(f"Say which column to predict, with --class: {columns}.")

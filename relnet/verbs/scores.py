@@ -1,0 +1,38 @@
+"""Sum up held-out predictions."""
+
+import numpy as np
+
+from relnet.features.labels import Floats
+from relnet.model.summary import Summary
+from relnet.network.design import Design
+from relnet.training.folds import Positions
+from relnet.verbs.job import Job
+
+
+def summarise(
+    job: Job,
+    design: Design,
+    scored_on: str,
+    scored: Positions,
+    predictions: Floats,
+    trivial: Floats,
+) -> Summary:
+    # scikit-learn takes a second to import, so the verbs load it while the network compiles.
+    from relnet.training.metrics import score, standard_errors
+
+    assert job.examples.answers is not None
+    answers, distinct = job.examples.answers[scored], len(np.unique(scored))
+    trivial_scores = score(job.label, answers, np.broadcast_to(trivial, predictions.shape))
+    trivial_scores.pop("interval_coverage", None)
+    nodes = len(list(job.arrays.plan.root.descend()))
+    name = design.network + (f" with {design.cell} cells" if design.cell else "")
+    return Summary(
+        job.task,
+        f"{name}: {design.members} members, over a tree of {nodes} node{'s' * (nodes > 1)}",
+        scored_on,
+        distinct,
+        score(job.label, answers, predictions),
+        standard_errors(job.label, answers, predictions, distinct),
+        trivial_scores,
+        job.giveaways,
+    )
