@@ -18,6 +18,8 @@ from relnet.training.folds import Fold
 from relnet.training.loop import Training
 from relnet.verbs.job import locate, prepare
 
+MEASURED_SECONDS = 5
+
 
 def main(customers: int = 25_000) -> None:
     with TemporaryDirectory() as folder:
@@ -25,9 +27,13 @@ def main(customers: int = 25_000) -> None:
         job = prepare(*locate(store, {"target": "customer", "label": "churned", "time": "none"}))
     everyone = np.arange(len(job.examples), dtype=np.int32)
     folds = [Fold(everyone, everyone[:0])]
-    outcome = Training(job.arrays, job.examples, job.label, job.settings, folds).fit(0)
-    rate = outcome.gathered_rows / outcome.seconds
-    print(f"{outcome.gathered_rows:,} rows in {outcome.seconds:.1f} s: {rate / 1e6:.1f}M a second")
+    training = Training(job.arrays, job.examples, job.label, job.settings, folds)
+    rows, seconds = 0, 0.0
+    # With no cutoff, later orders give the label away and a fit stops almost at once.
+    while seconds < MEASURED_SECONDS:
+        outcome = training.fit(0)
+        rows, seconds = rows + outcome.gathered_rows, seconds + outcome.seconds
+    print(f"{rows:,} rows in {seconds:.1f} s: {rows / seconds / 1e6:.1f}M a second")
 
 
 if __name__ == "__main__":

@@ -57,14 +57,19 @@ class Gatherer:
 def raw_numbers(arrays: Arrays, visit: Visit) -> NDArray[np.float32]:
     """[batches, rows, numbers], NaN where missing."""
     table = arrays.tables[visit.node.table]
-    blocks = [table.numbers.take(visit.rows, axis=0)]
+    stored = table.numbers.take(visit.rows, axis=0)
+    derived: list[Array] = []
     for date in table.dates:
         moments = date.moments.take(visit.rows)
-        block = np.empty((*moments.shape, 1 + date.calendar.shape[1]), np.float32)
-        block[..., 0] = moments / DAY
-        block[..., 1:] = date.calendar.take(visit.rows, axis=0)
-        block[moments == NEVER] = np.nan
-        blocks.append(block)
-    sizes = [child.sets.sizes for child in visit.children if child.sets]
-    blocks += [np.log1p(size, dtype=np.float32)[..., None] for size in sizes]
-    return np.concatenate(blocks, axis=-1) if len(blocks) > 1 else blocks[0]
+        known = np.where(moments == NEVER, np.float32("nan"), np.float32(0))
+        derived.append(moments / DAY + known)
+        derived += [part.take(visit.rows) + known for part in date.calendar]
+    derived += [np.log1p(c.sets.sizes, dtype=np.float32) for c in visit.children if c.sets]
+    if not derived:
+        return stored
+    # Column by column: NumPy concatenates along a short last axis ten times slower.
+    numbers = np.empty((*visit.rows.shape, stored.shape[-1] + len(derived)), np.float32)
+    numbers[..., : stored.shape[-1]] = stored
+    for position, column in enumerate(derived, start=stored.shape[-1]):
+        numbers[..., position] = column
+    return numbers

@@ -44,7 +44,7 @@ class Packer:
         if batch_size >= len(rows):
             room = rows.sum(axis=0)
         else:
-            room = rows.mean(axis=0) * batch_size + rows.std(axis=0) * np.sqrt(batch_size)
+            room = rows.mean(axis=0) * batch_size + rows.std(axis=0) * np.sqrt(batch_size) / 2
             room[0] *= SPARE_SLOTS
         room = np.maximum(np.maximum(room, rows.max(axis=0)), 8)
         room = 2 ** np.ceil(np.log2(room)) if rounded else 8 * np.ceil(room / 8)
@@ -53,14 +53,16 @@ class Packer:
     def pack(self, examples: Ints, capacities: Capacities) -> Ints:
         """[batches, slots], in the order given, with -1 in empty slots."""
         room = np.array([capacities[path] for path in self._paths])
-        totals = np.cumsum(self._rows[examples], axis=0)
+        totals = np.cumsum(self._rows.take(examples, axis=0).T.copy(), axis=1)
         batches, start = [], 0
         while start < len(examples):
-            limit = room + (totals[start - 1] if start else 0)
-            fitting = np.count_nonzero((totals[start : start + room[0]] <= limit).all(axis=1))
+            limits = room + (totals[:, start - 1] if start else 0)
+            stop = min(
+                int(t.searchsorted(limit, "right")) for t, limit in zip(totals, limits, strict=True)
+            )
             batches.append(np.full(room[0], -1, np.int32))
-            batches[-1][:fitting] = examples[start : start + fitting]
-            start += int(fitting)
+            batches[-1][: stop - start] = examples[start:stop]
+            start = stop
         return np.stack(batches)
 
     def shuffled(

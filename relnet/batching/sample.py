@@ -5,7 +5,7 @@ from relnet.batching.walk import Ints, Visit, Walker
 from relnet.features.encoders import Encoder, fit_scales, fit_vocabulary, vocabulary_size
 
 SAMPLED_ROWS = 1_000_000
-SAMPLED_NUMBERS = 500_000  # for each node
+SCALED_ROWS = 10_000  # for each node
 
 
 def sample_walk(walker: Walker, examples: Ints, most: int) -> Visit:
@@ -20,7 +20,7 @@ def fit_encoders(
     for visit in sample_walk(walker, training, int(SAMPLED_ROWS / rows_per_example)).descend():
         node, present = visit.node, visit.rows >= 0
         numbers = raw_numbers(arrays, visit)[present]
-        scales = fit_scales(numbers[:: 1 + numbers.size // SAMPLED_NUMBERS], ramps[node.path])
+        scales = fit_scales(numbers[:: 1 + len(numbers) // SCALED_ROWS], ramps[node.path])
         columns = zip(
             arrays.plan.tables[node.table].categories,
             arrays.tables[node.table].categories,

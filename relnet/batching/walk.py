@@ -14,7 +14,7 @@ from relnet.features.arrays import Arrays
 from relnet.features.joins import Children, Parents
 from relnet.plan.tree import Node
 
-Ints = NDArray[np.int32]
+Ints = NDArray[np.signedinteger[Any]]
 Capacities = dict[str, int]  # rows in one batch, by the path of the root and of each set
 
 FEWEST_FED = 8
@@ -58,6 +58,7 @@ class Walker:
         """`examples` is [batches, slots], -1 where empty. Without capacities, one exact batch."""
 
         def visit(node: Node, rows: Ints, served: Ints, allowed: Ints, sets: Sets | None) -> Visit:
+            rows = rows.astype(np.intp)  # once, or every `take` would do it
             children = tuple(follow(child, rows, served, allowed) for child in node.children)
             return Visit(node, rows, served, children, sets)
 
@@ -103,11 +104,12 @@ class _Spread:
 
     def __init__(self, fed: Ints, capacity: int) -> None:
         self.fed, self.capacity = fed, capacity
-        self._repeats = np.hstack([fed, capacity - fed.sum(axis=1, keepdims=True)]).ravel()
+        repeats = np.hstack([fed, capacity - fed.sum(axis=1, keepdims=True)]).ravel()
+        self._sources = np.repeat(np.arange(len(repeats)), repeats).reshape(len(fed), capacity)
 
     def __call__(self, by_owner: NDArray[Any], padding: int) -> NDArray[Any]:
         padded = np.hstack([by_owner, np.full((len(by_owner), 1), padding, by_owner.dtype)])
-        return np.repeat(padded, self._repeats).reshape(len(by_owner), self.capacity)
+        return padded.take(self._sources, mode="clip")
 
 
 def _members(

@@ -30,7 +30,7 @@ class Category:
 @dataclass(frozen=True)
 class Date:
     moments: NDArray[np.int64]
-    calendar: NDArray[np.uint8]  # [rows, (month, weekday[, hour])]
+    calendar: list[NDArray[np.uint8]]  # month, weekday and maybe hour
 
 
 @dataclass(frozen=True)
@@ -88,4 +88,4 @@ def _date(moments: NDArray[np.int64], has_hours: bool) -> Date:
     parts = [days.astype("M8[D]").astype("M8[M]").astype(np.int64) % 12, (days + 3) % 7]
     if has_hours:
         parts.append(moments % values.DAY // (values.DAY // 24))
-    return Date(moments, np.stack([part.astype(np.uint8) for part in parts], axis=1))
+    return Date(moments, [part.astype(np.uint8) for part in parts])

@@ -44,7 +44,7 @@ class _Document:
     label: Label
     objective: dict[str, Any]
     vocabularies: dict[str, list[Vocabulary]]  # by node; scales/<its position>/<field>.npy
-    weights: list[str]  # weights/<position>.npy
+    weights: list[str]  # weights/<position>.npy, with the members along the first axis
     summary: Summary
 
 
@@ -66,11 +66,12 @@ def members_of(contents: Contents) -> dict[str, bytes]:
         contents.label,
         msgspec.to_builtins(fitted.objective),
         {path: encoder.vocabularies for path, encoder in fitted.encoders.items()},
-        list(fitted.weights),
+        list(fitted.members[0]),
         contents.summary,
     )
     arrays: dict[str, NDArray[Any]] = {"trained_on": contents.trained_on}
-    arrays |= {f"weights/{i}": array for i, array in enumerate(fitted.weights.values())}
+    for i, name in enumerate(document.weights):
+        arrays[f"weights/{i}"] = np.stack([member[name] for member in fitted.members])
     for i, encoder in enumerate(fitted.encoders.values()):
         arrays |= {
             f"scales/{i}/{field}": array for field, array in encoder.scales._asdict().items()
@@ -132,9 +133,10 @@ def _read_archive(archive: zipfile.ZipFile, path: Path) -> Contents:
         )
         for i, (node, vocabularies) in enumerate(document.vocabularies.items())
     }
-    weights = {name: array(f"weights/{i}") for i, name in enumerate(document.weights)}
+    stacks = [array(f"weights/{i}") for i in range(len(document.weights))]
+    members = [dict(zip(document.weights, own, strict=True)) for own in zip(*stacks, strict=True)]
     kind: Any = Regression if document.label.kind == "regression" else Classification
-    fitted = Fitted(encoders, weights, msgspec.convert(document.objective, kind))
+    fitted = Fitted(encoders, members, msgspec.convert(document.objective, kind))
     return Contents(
         document.plan,
         document.design,

@@ -55,7 +55,7 @@ class Model:
         if len(examples):
             everyone = np.arange(len(examples), dtype=np.int32)
             walker = Walker(arrays, examples.rows, contents.design.allowance)
-            scorer = Scorer(self._ensemble, walker, everyone, rounded=True)
+            scorer = Scorer(self._ensemble, walker, everyone)
             predictions = scorer.predict(contents.fitted, everyone)
         in_training = np.isin(examples.fingerprints, contents.trained_on)
         return prediction_table(examples.keys, contents.label, predictions, in_training, threshold)

@@ -21,14 +21,14 @@ from relnet.network.design import Design
 from relnet.network.layers import Scope, WeightSpec
 from relnet.plan.tree import Plan
 
-Weights = dict[str, NDArray[np.float32]]  # each [members, ...]
+Weights = dict[str, NDArray[np.float32]]  # of one member
 
 
 class Ensemble:
     def __init__(self, plan: Plan, design: Design) -> None:
         use_compile_cache()
         self.plan, self.design = plan, design
-        self.forward = jax.jit(jax.vmap(self.outputs, in_axes=(0, None, None)))
+        self.forward = jax.jit(self.outputs)
 
     def outputs(
         self,
@@ -69,10 +69,10 @@ class Layout:
         return (rng.standard_normal((members, len(spreads))) * spreads).astype(np.float32)
 
     def unflatten(self, flat: Any) -> dict[str, Any]:
-        """[..., all weights] into named arrays, for NumPy or JAX."""
-        parts = flat.__array_namespace__().split(flat, np.cumsum(self._sizes)[:-1], axis=-1)
+        """For NumPy or JAX."""
+        parts = flat.__array_namespace__().split(flat, np.cumsum(self._sizes)[:-1])
         return {
-            name: part.reshape(flat.shape[:-1] + spec.shape)
+            name: part.reshape(spec.shape)
             for (name, spec), part in zip(self.specs.items(), parts, strict=True)
         }
 

@@ -40,7 +40,7 @@ class Scope:
     design: Design
     scales: dict[str, Scales]
     weights: dict[str, Array] | None = None
-    noise: Array | None = None  # a uint32 that seeds dropout; None at prediction
+    noise: Array | None = None  # a random uint32 for each example; None at prediction
     dropout: float = 0.0
     specs: dict[str, WeightSpec] = field(default_factory=dict)
 
@@ -72,15 +72,11 @@ def selecting(scope: Scope, name: str, inputs: Signal, width: int) -> Array:
 
 
 def dropout(scope: Scope, values: Array) -> Array:
-    """Draws from an integer hash, which compiles and runs far faster than `jax.random`."""
+    """On [examples, width]. One multiplication hashes each example's noise for each column,
+    which compiles and runs far faster than `jax.random`."""
     if scope.noise is None or not scope.dropout:
         return values
-    bits = jnp.arange(values.size, dtype=jnp.uint32).reshape(values.shape)
-    bits = (bits + scope.noise + np.uint32(len(scope.specs) << 24 & 0xFFFFFFFF)) * np.uint32(
-        0x9E3779B1
-    )
-    bits = (bits ^ (bits >> 15)) * np.uint32(0x85EBCA6B)
-    bits = (bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35)
-    kept = (bits >= np.uint32(scope.dropout * 2**32)) / np.float32(1 - scope.dropout)
-    # The barrier keeps XLA from hashing again, unvectorised, inside every kernel that reads it.
-    return values * jax.lax.optimization_barrier(kept)
+    width = values.shape[1]
+    odd = np.random.default_rng(len(scope.specs)).integers(2**32, size=width, dtype=np.uint32) | 1
+    kept = scope.noise[:, None] * odd[None] >= np.uint32(scope.dropout * 2**32)
+    return values * (kept * np.float32(1 / (1 - scope.dropout)))

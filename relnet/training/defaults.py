@@ -20,7 +20,9 @@ RAMPS, MOST_RAMPED_NUMBERS = 4, 32
 BATCH_FACTOR = 2.0  # times the square root of the number of examples
 STEPS_PER_CALL = 16
 ROUNDS, PATIENCE = 60, 8
-LEARNING_RATE, WEIGHT_DECAY, DROPOUT = 0.01, 0.01, 0.1
+LEARNING_RATE = 0.01
+FULL_RATE_EXAMPLES = 1000  # fewer examples get a lower rate, by the square root
+WEIGHT_DECAY, DROPOUT = 0.01, 0.1
 GROUP_LASSO = 0.03  # over the square root of the number of examples
 AVERAGED_ROUNDS = 2.0
 
@@ -61,14 +63,14 @@ def choose_design(plan: Plan, settings: Settings, outputs: int, rows_per_pass: f
 
 def choose_recipe(examples: int) -> Recipe:
     batch_size = int(np.clip(2 ** np.round(np.log2(BATCH_FACTOR * examples**0.5)), 16, 512))
-    calls_per_round = max(1, round(examples / batch_size / STEPS_PER_CALL / 2))
+    calls_per_round = max(1, round(examples / batch_size / STEPS_PER_CALL * 0.75))
     return Recipe(
         batch_size=batch_size,
         steps_per_call=STEPS_PER_CALL,
         calls_per_round=calls_per_round,
         rounds=ROUNDS,
         patience=PATIENCE,
-        learning_rate=LEARNING_RATE,
+        learning_rate=LEARNING_RATE * min(1, examples / FULL_RATE_EXAMPLES) ** 0.5,
         group_lasso=GROUP_LASSO / examples**0.5,
         weight_decay=WEIGHT_DECAY,
         dropout=DROPOUT,

@@ -13,7 +13,7 @@ from relnet.schema.columns import TEST, TRAIN, VALIDATION
 
 Positions = NDArray[np.int32]
 
-MOST_HELD_OUT = 20_000
+HELD_OUT = (4000, 20_000)  # a tenth of the examples, but within these bounds
 LARGEST_SHARE = 5  # no member holds out more than a fifth
 
 
@@ -26,9 +26,12 @@ class Fold:
 
 @dataclass(frozen=True)
 class Holdout:
-    examples: Positions  # held out by some member
-    members: Positions  # and by which
-    trains: NDArray[np.bool_]  # [all examples, members]
+    by_member: list[Positions]
+    trains: NDArray[np.bool_]  # [members, all examples]
+
+    @property
+    def examples(self) -> Positions:
+        return np.concatenate(self.by_member)
 
 
 def deal(
@@ -61,13 +64,15 @@ def hold_out(examples: Examples, fold: Fold, label: Label, members: int, seed: i
     """Each member holds out different examples, so every example trains the other members."""
     candidates = fold.training if fold.validation is None else fold.validation
     fewest_parts = -(-LARGEST_SHARE * len(candidates) // len(fold.training))
-    parts = max(members, fewest_parts, members * len(candidates) // MOST_HELD_OUT)
+    wanted = int(np.clip(len(fold.training) // 10, *HELD_OUT))
+    parts = max(members, fewest_parts, members * len(candidates) // wanted)
     part = deal(examples, candidates, label, parts, [seed, 1])
-    held, by = candidates[part < members], part[part < members]
-    trains = np.zeros((len(examples), members), bool)
-    trains[fold.training] = True
-    trains[held, by] = False
-    return Holdout(held, by, trains)
+    held = [candidates[part == member] for member in range(members)]
+    trains = np.zeros((members, len(examples)), bool)
+    trains[:, fold.training] = True
+    for member, own in enumerate(held):
+        trains[member, own] = False
+    return Holdout([own for own in held if len(own)], trains)
 
 
 def random_folds(

@@ -1,9 +1,11 @@
-"""Training by gradient: one compiled program that takes every member through a run of steps."""
+"""Training by gradient: one compiled program that takes a member through a run of steps."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
@@ -14,55 +16,58 @@ from relnet.features.labels import Floats
 from relnet.network.ensemble import Ensemble, Layout
 from relnet.training.defaults import Recipe
 
-Loss = Callable[[Array, Array, Array], Array]
-
 
 class Lesson(NamedTuple):
-    """What a run of steps learns from. Every array has the steps as its first axis."""
+    """What one member learns from in a run of steps. The steps are every array's first axis."""
 
     batch: Batch
     targets: Any  # [steps, slots]
-    shares: Any  # [steps, members, slots]: each example's weight in each member's loss
-    noise: Any  # [steps, members]
+    shares: Any  # [steps, slots]: each example's weight in the loss; 0 if it is held out
+    noise: Any  # [steps, slots]
 
 
 class State(NamedTuple):
-    weights: Any  # [members, all weights]
+    weights: Any  # flat
     average: Any  # what is validated and kept: it is steadier than the last step's weights
     optimiser: Any
     steps: Any
 
 
+@dataclass(frozen=True)
 class GradientTrainer:
-    def __init__(self, ensemble: Ensemble, layout: Layout, recipe: Recipe, loss: Loss) -> None:
-        self._ensemble, self._layout, self._recipe, self._loss = ensemble, layout, recipe, loss
-        self._optimiser = optax.adamw(
-            recipe.learning_rate, b2=0.99, weight_decay=recipe.weight_decay
-        )
+    ensemble: Ensemble
+    layout: Layout
+    recipe: Recipe
+    example_losses: Callable[[Array, Array, Array], Array]
+
+    @property
+    def optimiser(self) -> optax.GradientTransformation:
+        recipe = self.recipe
+        return optax.adamw(recipe.learning_rate, b2=0.99, weight_decay=recipe.weight_decay)
 
     def start(self, weights: Floats) -> State:
         # Adam starts from zeros. Making them in NumPy saves compiling a program for each.
-        shapes = jax.eval_shape(self._optimiser.init, weights)
+        shapes = jax.eval_shape(self.optimiser.init, weights)
         zeros = jax.tree.map(lambda part: np.zeros(part.shape, part.dtype), shapes)
         return State(weights, weights, zeros, np.float32(0))
+
+    def loss(
+        self, flat: Array, scales: dict[str, Scales], constants: Array, lesson: Lesson
+    ) -> Array:
+        weights, dropout = self.layout.unflatten(flat), self.recipe.dropout
+        outputs = self.ensemble.outputs(weights, scales, lesson.batch, lesson.noise, dropout)
+        losses = self.example_losses(outputs, lesson.targets, constants)
+        return losses @ lesson.shares + self.recipe.group_lasso * self.layout.group_lasso(flat)
 
     def advance(
         self, state: State, scales: dict[str, Scales], constants: Array, lessons: Lesson
     ) -> State:
-        def member_loss(
-            flat: Array, batch: Batch, targets: Array, shares: Array, noise: Array
-        ) -> Array:
-            weights = self._layout.unflatten(flat)
-            outputs = self._ensemble.outputs(weights, scales, batch, noise, self._recipe.dropout)
-            penalty = self._recipe.group_lasso * self._layout.group_lasso(flat)
-            return (self._loss(outputs, targets, constants) * shares).sum() + penalty
-
         def step(state: State, lesson: Lesson) -> tuple[State, None]:
-            slopes = jax.vmap(jax.grad(member_loss), (0, None, None, 0, 0))(state.weights, *lesson)
-            updates, optimiser = self._optimiser.update(slopes, state.optimiser, state.weights)
+            slopes = jax.grad(self.loss)(state.weights, scales, constants, lesson)
+            updates, optimiser = self.optimiser.update(slopes, state.optimiser, state.weights)
             weights = optax.apply_updates(state.weights, updates)
             # Early on, a long average would be mostly the random start.
-            pull = jax.numpy.maximum(1 - self._recipe.averaging, 4 / (state.steps + 4))
+            pull = jnp.maximum(1 - self.recipe.averaging, 4 / (state.steps + 4))
             average = optax.incremental_update(weights, state.average, pull)
             return State(weights, average, optimiser, state.steps + 1), None
 

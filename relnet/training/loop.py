@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from importlib import import_module
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import jax
@@ -20,6 +21,7 @@ from relnet.features.encoders import Scales
 from relnet.features.examples import Examples
 from relnet.features.labels import Floats, Label
 from relnet.network.ensemble import Ensemble, Layout
+from relnet.network.members import start_members
 from relnet.progress import progress_bar
 from relnet.settings import Settings
 from relnet.training.defaults import TRAINING_ALLOWANCE, choose_design, choose_recipe
@@ -42,7 +44,7 @@ class Outcome:
 
 class _Programs(NamedTuple):
     layout: Layout
-    start: State
+    starts: list[State]
     advance: Callable[..., State]
 
 
@@ -72,11 +74,11 @@ class Training:
         self._holdouts = [
             hold_out(examples, fold, label, design.members, self._seed) for fold in folds
         ]
-        scored = np.unique(
-            np.concatenate([h.examples for h in self._holdouts] + [f.test for f in folds])
-        )
+        scored = [part for holdout in self._holdouts for part in holdout.by_member]
+        scored += [fold.test for fold in folds]
+        walker = replace(self._walker, allowance=design.allowance)
         self.scorer = Scorer(
-            self.ensemble, replace(self._walker, allowance=design.allowance), scored
+            self.ensemble, walker, np.unique(np.concatenate(scored)), max(map(len, scored))
         )
         self._programs: _Programs | None = None
 
@@ -87,28 +89,28 @@ class Training:
         gatherer = Gatherer(self._walker.arrays, encoders)
         scales = jax.device_put(scales_of(encoders))
         objective = objective_for(self._label, self._answers[fold.training])
-        validation = [
-            (jax.device_put(batch), count)
-            for batch, count in self.scorer.batches(gatherer, holdout.examples)
-        ]
-        lessons = self._lessons(gatherer, fold, holdout, objective.targets(self._answers))
-        lesson = next(lessons)
+        validation = [list(chain(*self.scorer.batches(gatherer, own))) for own in holdout.by_member]
+        runs = self._lessons(gatherer, fold, holdout, objective.targets(self._answers))
+        lessons, rows = next(runs)
         if self._programs is None:
-            self._programs = self._compile(objective, scales, lesson, validation[0])
-        layout, state, advance = self._programs
+            self._programs = self._compile(objective, scales, lessons[0], validation[0][0])
+        layout, states, advance = self._programs
+        constants, stopping = objective.constants, Stopping(objective, holdout, self._answers)
 
-        state, stopping = jax.device_put(state), Stopping(objective, holdout, self._answers)
         gathered, started = 0, time.perf_counter()
         with progress_bar("training", recipe.rounds, "round") as bar:
             for _ in range(recipe.rounds):
                 for _ in range(recipe.calls_per_round):
-                    state = advance(state, scales, objective.constants, lesson)
-                    gathered += _count_rows(lesson.batch)
-                    lesson = next(lessons)  # while the steps run
-                weights = layout.unflatten(np.asarray(state.average))
-                outputs = np.hstack(list(self.scorer.outputs(weights, scales, validation)))
-                if stopping.record(outputs[holdout.members, np.arange(len(holdout.members))]):
-                    best = Fitted(encoders, weights, stopping.objective)
+                    stepped = start_members(
+                        advance, states, repeat(scales), repeat(constants), lessons
+                    )
+                    gathered += rows
+                    lessons, rows = next(runs)  # while the members work
+                    states = stepped()
+                members = [layout.unflatten(np.asarray(state.average)) for state in states]
+                outputs = start_members(self.scorer.outputs, members, repeat(scales), validation)()
+                if stopping.record(np.vstack(outputs)):
+                    best = Fitted(encoders, members, stopping.objective)
                 bar.update()
                 if stopping.should_stop(recipe.patience):
                     break
@@ -122,22 +124,25 @@ class Training:
         scales: dict[str, Scales],
         lesson: Lesson,
         validation: tuple[Batch, int],
-    ) -> "_Programs":
+    ) -> _Programs:
         layout = self.ensemble.layout(scales, validation[0])
         trainer = GradientTrainer(self.ensemble, layout, self._recipe, objective.loss)
-        rng = np.random.default_rng([self._seed, 3])
-        state = trainer.start(layout.initial(self.ensemble.design.members, rng))
-        lowered = jax.jit(trainer.advance).lower(state, scales, objective.constants, lesson)
+        starts = layout.initial(
+            self.ensemble.design.members, np.random.default_rng([self._seed, 3])
+        )
+        states = [trainer.start(weights) for weights in starts]
+        lowered = jax.jit(trainer.advance).lower(states[0], scales, objective.constants, lesson)
         with ThreadPoolExecutor(1) as pool:
-            # XLA compiles outside the interpreter lock, so the other slow starts are free.
+            # XLA compiles outside the interpreter lock, so other slow starts can go on meanwhile.
             advance = pool.submit(lowered.compile)
-            next(self.scorer.outputs(layout.unflatten(state.weights), scales, [validation]))
+            self.scorer.outputs(layout.unflatten(starts[0]), scales, [validation])
             import_module("relnet.training.metrics")
-            return _Programs(layout, state, advance.result())
+            return _Programs(layout, states, advance.result())
 
     def _lessons(
         self, gatherer: Gatherer, fold: Fold, holdout: Holdout, targets: Floats
-    ) -> Iterator[Lesson]:
+    ) -> Iterator[tuple[list[Lesson], int]]:
+        """For each run of steps: every member's lesson, and the rows that they share."""
         recipe, design = self._recipe, self.ensemble.design
         runs = self._packer.shuffled(
             fold.training, self._capacities, recipe.steps_per_call, self._seed
@@ -147,10 +152,13 @@ class Training:
             batch = gatherer.gather(self._walker.walk(slots, self._capacities, rng))
             if design.is_recurrent:
                 batch = with_lanes(self.ensemble.plan.root, batch, self._packer.longest, rng)
-            filled = slots >= 0
-            shares = (holdout.trains[slots] & filled[..., None]) / np.float32(recipe.batch_size)
-            noise = rng.integers(2**32, size=(len(slots), design.members), dtype=np.uint32)
-            yield Lesson(batch, np.where(filled, targets[slots], 0), shares.swapaxes(1, 2), noise)
+            shared = jax.device_put((batch, np.where(slots >= 0, targets[slots], 0)))
+            shares = (holdout.trains[:, slots] & (slots >= 0)) / np.float32(recipe.batch_size)
+            noises = rng.integers(2**32, size=shares.shape, dtype=np.uint32)
+            yield (
+                [Lesson(shared[0], shared[1], *own) for own in zip(shares, noises, strict=True)],
+                _count_rows(batch),
+            )
 
 
 def _count_rows(batch: Batch) -> int:

@@ -1,7 +1,9 @@
 """Run fitted networks over examples, a batch at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 
 import jax
 import numpy as np
@@ -13,10 +15,12 @@ from relnet.batching.walk import Ints, Walker
 from relnet.features.encoders import Encoder, Scales
 from relnet.features.labels import Floats
 from relnet.network.ensemble import Ensemble, Weights
+from relnet.network.members import start_members
 from relnet.progress import progress_bar
 from relnet.training.objectives import Objective
 
 ROWS_PER_BATCH = 16_384
+BATCHES_PER_RUN = 16
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Fitted:
     """All that one fit learns."""
 
     encoders: dict[str, Encoder]
-    weights: Weights
+    members: list[Weights]
     objective: Objective
 
 
@@ -36,39 +40,42 @@ class Scorer:
     """Its batches have one shape for any of these examples, so it compiles once."""
 
     def __init__(
-        self, ensemble: Ensemble, walker: Walker, examples: Ints, rounded: bool = False
+        self, ensemble: Ensemble, walker: Walker, examples: Ints, at_once: int | None = None
     ) -> None:
+        """`at_once` is the most examples that one call will bring, if known ahead."""
         self._ensemble, self._walker = ensemble, walker
         self._packer = Packer(walker, examples)
         batch_size = max(1, int(ROWS_PER_BATCH / self._packer.rows_per_example))
-        self._capacities = self._packer.capacities(batch_size, rounded)
+        batch_size = min(batch_size, at_once or batch_size)
+        self._capacities = self._packer.capacities(batch_size, rounded=at_once is None)
 
-    def batches(self, gatherer: Gatherer, examples: Ints) -> Iterator[tuple[Batch, int]]:
-        """Each batch, and how many examples it holds."""
-        for slots in self._packer.pack(examples, self._capacities):
-            batch = gatherer.gather(self._walker.walk(slots[None], self._capacities))
+    def batches(self, gatherer: Gatherer, examples: Ints) -> Iterator[list[tuple[Batch, int]]]:
+        """A few batches at a time, each with the number of examples that it holds."""
+        packed = self._packer.pack(examples, self._capacities)
+        for slots in np.split(packed, range(BATCHES_PER_RUN, len(packed), BATCHES_PER_RUN)):
+            run = gatherer.gather(self._walker.walk(slots, self._capacities))
             if self._ensemble.design.is_recurrent:
-                batch = with_lanes(self._ensemble.plan.root, batch, self._packer.longest, None)
-            yield jax.tree.map(lambda part: part[0], batch), int(np.count_nonzero(slots >= 0))
+                run = with_lanes(self._ensemble.plan.root, run, self._packer.longest, None)
+            yield [
+                (jax.device_put(jax.tree.map(itemgetter(i), run)), int(count))
+                for i, count in enumerate(np.count_nonzero(slots >= 0, axis=1))
+            ]
 
     def outputs(
-        self, weights: Weights, scales: dict[str, Scales], batches: Iterable[tuple[Batch, int]]
-    ) -> Iterator[Floats]:
-        """[members, examples, outputs] for each batch. The next is gathered while one runs."""
-        weights, scales = jax.device_put((weights, scales))
-        running = None
-        for batch, count in batches:
-            finished, running = running, (self._ensemble.forward(weights, scales, batch), count)
-            if finished:
-                yield np.asarray(finished[0])[:, : finished[1]]
-        if running:
-            yield np.asarray(running[0])[:, : running[1]]
+        self, weights: Weights, scales: dict[str, Scales], batches: list[tuple[Batch, int]]
+    ) -> Floats:
+        """One member's [examples, outputs]."""
+        forward = self._ensemble.forward
+        return np.vstack([np.asarray(forward(weights, scales, b))[:count] for b, count in batches])
 
     def predict(self, fitted: Fitted, examples: Ints) -> Floats:
-        batches = self.batches(Gatherer(self._walker.arrays, fitted.encoders), examples)
-        predictions = []
+        runs = self.batches(Gatherer(self._walker.arrays, fitted.encoders), examples)
+        members, scales = jax.device_put((fitted.members, scales_of(fitted.encoders)))
+        predictions, run = [], next(runs, None)
         with progress_bar("scoring", len(examples), "row") as bar:
-            for outputs in self.outputs(fitted.weights, scales_of(fitted.encoders), batches):
-                predictions.append(fitted.objective.predict(outputs))
-                bar.update(outputs.shape[1])
+            while run:
+                outputs = start_members(partial(self.outputs, scales=scales, batches=run), members)
+                run = next(runs, None)  # while the members work
+                predictions.append(fitted.objective.predict(np.stack(outputs())))
+                bar.update(len(predictions[-1]))
         return np.concatenate(predictions)

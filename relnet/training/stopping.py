@@ -18,7 +18,8 @@ class Stopping:
 
     def __init__(self, objective: Objective, holdout: Holdout, answers: Floats) -> None:
         self._uncalibrated, self._answers = objective, answers[holdout.examples]
-        self._own = [holdout.members == member for member in np.unique(holdout.members)]
+        holders = np.repeat(np.arange(len(holdout.by_member)), list(map(len, holdout.by_member)))
+        self._own = [holders == member for member in np.unique(holders)]
         self._least_of_others = np.full(len(self._own), np.inf)
         self._chosen_by_others: dict[int, Floats] = {}
         blank = np.zeros((len(self._answers), objective.outputs))
