@@ -12,6 +12,9 @@ DATE_WORDS = {"date", "time", "datetime", "timestamp", "ts", "dt", "at", "on", "
               "updated", "modified", "epoch", "when", "since", "issued"}  # fmt: skip
 
 
+SPLIT_WORDS = {"split", "fold", "part", "partition", "set", "subset", "dataset", "sample"}
+
+
 def words(name: str) -> list[str]:
     """'customerID' and 'customer_id' both give ['customer', 'id']."""
     return [word.casefold() for word in _WORD.findall(name)] or [name.casefold()]
@@ -31,6 +34,10 @@ def names_a_numbering(name: str) -> bool:
 def names_a_person(name: str) -> bool:
     parts = words(name)
     return not NAME_WORDS.isdisjoint([*parts, "".join(parts[-2:])])
+
+
+def names_a_split(name: str) -> bool:
+    return not SPLIT_WORDS.isdisjoint(words(name))
 
 
 def names_a_date(name: str) -> bool:

@@ -53,8 +53,7 @@ class Schema:
             column
             for column, type_ in table.types.items()
             # Options such as --where may name any column of the target.
-            if name == self._target
-            or ((name, column) not in self.ignored_columns and type_ != "BLOB")
+            if name == self._target or (self._is_read(name, column) and type_ != "BLOB")
         }
         if name == self._target and not self.stated[name].key and table.has_rowid:
             needed.add(ROWID)
@@ -84,11 +83,11 @@ class Schema:
         return [column for column in self.database.tables[name].types if column not in naming]
 
     def columns(self, name: str) -> dict[str, Column]:
-        """The attributes that are not ignored, with their kinds."""
+        """The attributes that are read, with their kinds."""
         if name not in self._columns:
             self.load(name)
             table, key = self.database.tables[name], self.key(name)
-            wanted = [c for c in self.attributes(name) if (name, c) not in self.ignored_columns]
+            wanted = [c for c in self.attributes(name) if self._is_read(name, c)]
             judged = judge_columns(
                 self.database,
                 name,
@@ -117,6 +116,10 @@ class Schema:
         is_referenced = any(link.parent == name for link in self.links)
         is_bare = len(self.attributes(name)) <= 1 and not is_referenced
         return (links >= 2 and keyed_by_links) or (links == 2 and is_bare)
+
+    def _is_read(self, name: str, column: str) -> bool:
+        """Ignoring a split column must not hide that its table holds labels."""
+        return (name, column) not in self.ignored_columns or names.names_a_split(column)
 
     def _likely_key(self, name: str) -> tuple[str, ...]:
         self.load(name)

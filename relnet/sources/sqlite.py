@@ -9,6 +9,7 @@ from typing import Any
 import adbc_driver_sqlite.dbapi as adbc
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from relnet.errors import RelnetError
 from relnet.sources.catalog import Keep, Link, Table
@@ -28,7 +29,9 @@ class _TypeChangedError(Exception):
 class SqliteFile:
     def __init__(self, path: Path, writable: bool = False) -> None:
         self._path = path
-        uri = f"{path.resolve().as_uri()}?mode={'rw' if writable else 'ro'}"
+        # Only a connection that may write can roll back what a killed writer left behind.
+        may_write = writable or Path(f"{path.resolve()}-journal").exists()
+        uri = f"{path.resolve().as_uri()}?mode={'rw' if may_write else 'ro'}"
         with self._explained():
             self._connection = adbc.connect(uri, autocommit=True)
             try:
@@ -124,12 +127,11 @@ class SqliteFile:
             if tuple(reader.schema.types) != types:
                 raise _TypeChangedError
             schema = pa.schema(zip(columns, types, strict=True))
-            batches = chain([reader.read_next_batch().slice(1)], reader)
-            keep(
-                pa.RecordBatchReader.from_batches(
-                    schema, (b.rename_columns(columns) for b in batches)
-                )
-            )
+            batches: Iterator[pa.RecordBatch] = chain([reader.read_next_batch().slice(1)], reader)
+            if probe_limit:
+                batches = map(_unrounded, batches)
+            renamed = (batch.rename_columns(columns) for batch in batches)
+            keep(pa.RecordBatchReader.from_batches(schema, renamed))
 
     def _rows(self, query: str, *values: str) -> list[tuple[Any, ...]]:
         with closing(self._connection.cursor()) as cursor:
@@ -149,6 +151,14 @@ class SqliteFile:
                 f"SQLite cannot use {self._path}: {detail}. "
                 "Check the file, its permissions and the free disk space."
             ) from error
+
+
+def _unrounded(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """A float this large may be an integer that ADBC has rounded."""
+    for column in batch.columns:
+        if column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= 2**53:
+            raise _TypeChangedError
+    return batch
 
 
 def _class_of(column: str) -> str:

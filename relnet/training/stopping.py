@@ -7,6 +7,7 @@ from relnet.training.folds import Holdout
 from relnet.training.objectives import Objective
 
 NEGLIGIBLE_ERROR = 0.005  # as a share of the trivial prediction's
+SURE_ROUNDS = 4
 
 
 class Stopping:
@@ -47,7 +48,7 @@ class Stopping:
         """When nothing is left to learn, or the last rounds gained under a thousandth."""
         recent, earlier = self.curve[-patience:], self.curve[:-patience]
         stalled = bool(earlier) and min(recent) > 0.999 * min(earlier)
-        return stalled or self.curve[-1] < NEGLIGIBLE_ERROR * self._trivial_error
+        return stalled or max(self.curve[-SURE_ROUNDS:]) < NEGLIGIBLE_ERROR * self._trivial_error
 
     def held_out_predictions(self) -> Floats:
         predictions = np.empty((len(self._answers), len(self.objective.trivial())))
