@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+READY := $(VENV)/.installed
+
+.PHONY: demo test lint docs throughput
+
+demo: $(READY)
+	rm -rf build/demo && mkdir -p build/demo
+	cd build/demo && $(BIN)/relnet demo family
+	cd build/demo && $(BIN)/relnet fit --target person --class C3
+	cd build/demo && $(BIN)/relnet predict --into predictions
+
+test: $(READY)
+	$(BIN)/pytest -q -n 2
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(READY)
+	$(BIN)/python docs/make_cli_reference.py > docs/cli.md
+
+throughput: $(READY)
+	$(BIN)/python -m benchmarks.throughput
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

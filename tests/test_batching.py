@@ -1,0 +1,69 @@
+"""Ragged batches against plain SQL and NumPy."""
+
+import jax
+import numpy as np
+from databases import job_of, rows, sql, write_sqlite
+from hypothesis import given
+from hypothesis import strategies as st
+
+from relnet.batching.packing import Packer
+from relnet.batching.walk import Walker
+from relnet.network.aggregate import sum_and_max
+
+PARENTS = 12
+EVERYONE = np.arange(PARENTS)
+
+
+def three_levels(parents, children):
+    tables = {
+        "a(id INTEGER PRIMARY KEY, y)": rows(EVERYONE, EVERYONE % 2),
+        "b(id INTEGER PRIMARY KEY, a REFERENCES a)": rows(range(len(parents)), parents),
+        "c(b REFERENCES b, x REAL)": rows(children, np.arange(len(children)) ** 2 + 0.5),
+    }
+    job = job_of(path := write_sqlite("t.db", tables), target="a", label="y")
+    return path, job
+
+
+@given(
+    st.lists(st.none() | st.integers(0, PARENTS), max_size=30),
+    st.lists(st.none() | st.integers(0, 30), max_size=60),
+    st.integers(1, PARENTS),
+)
+def test_batches_hold_exactly_the_rows_of_a_join(parents, children, batch_size):
+    path, job = three_levels([0, 0, *parents], [0, 0, *children])
+    walker = Walker(job.arrays, job.examples.rows, allowance=10_000)
+    packer = Packer(walker, EVERYONE)
+    capacities = packer.capacities(batch_size)
+    slots = packer.pack(EVERYONE, capacities)
+    assert slots[slots >= 0].tolist() == EVERYONE.tolist()
+
+    _, middle, bottom = walker.walk(slots, capacities).descend()
+    step, place = np.nonzero(bottom.rows >= 0)
+    owners = slots[step, middle.sets.owners[step, bottom.sets.owners[step, place]]]
+    values = job.arrays.tables["c"].numbers[bottom.rows[step, place], 0]
+    joined = sql(path, "SELECT a.id, x FROM a JOIN b ON b.a = a.id JOIN c ON c.b = b.id")
+    assert sorted(rows(owners, values)) == sorted(joined)
+
+
+def test_a_huge_set_is_sampled_evenly_and_counted_exactly():
+    _, job = three_levels([0] * 1000, [0, 0])
+    _, middle, _ = Walker(job.arrays, job.examples.rows, 10).walk(EVERYONE[None]).descend()
+    assert middle.rows.tolist() == [list(range(50, 1000, 100))]
+    assert (middle.sets.fed[0, 0], middle.sets.sizes[0, 0]) == (10, 1000)
+
+
+def test_pooling_and_its_gradient_match_jax_and_ignore_padding():
+    values = np.random.default_rng(0).random((9, 4), np.float32)
+    owners = np.array([0, 0, 0, 2, 3, 3, 4, 4, 4])  # 1 is empty, and 4 is padding
+
+    def ours(values):
+        total, peak = sum_and_max(values, owners, 4)
+        return (total**2 + 3 * peak**2).sum()
+
+    def plain(values):
+        sets = [values[:3], values[3:4], values[4:6]]
+        return sum((rows.sum(0) ** 2 + 3 * rows.max(0) ** 2).sum() for rows in sets)
+
+    found, expected = (jax.jit(jax.value_and_grad(f))(values) for f in (ours, plain))
+    np.testing.assert_allclose(found[0], expected[0], rtol=1e-5)
+    np.testing.assert_allclose(found[1], expected[1], rtol=1e-5)
