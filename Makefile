@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint docs throughput
+.PHONY: demo test lint docs reproduce throughput
 
 demo: $(READY)
 	rm -rf build/demo && mkdir -p build/demo
@@ -21,6 +21,9 @@ lint: $(READY)
 
 docs: $(READY)
 	$(BIN)/python docs/make_cli_reference.py > docs/cli.md
+
+reproduce: $(READY)
+	$(BIN)/python -m benchmarks.papers $(if $(DATA),--data $(DATA))
 
 throughput: $(READY)
 	$(BIN)/python -m benchmarks.throughput

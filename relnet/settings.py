@@ -20,6 +20,8 @@ StatedKind = Literal["number", "category", "text", "date", "date-dmy", "date-mdy
 LabelValue = str | bool | int | float
 Names = str | list[str]
 
+RECURRENT: tuple[NetworkName, ...] = ("option1", "option2")
+
 log = logging.getLogger("relnet")
 
 
@@ -103,9 +105,14 @@ def read_settings(options: Options, default_config: Path | None) -> Settings:
     _validate(stored, f"{config}: ")
     if given.keys() & {"label", "forecast"}:
         stored = _without_other_task(stored, given)
+    if given.get("network", RECURRENT[0]) not in RECURRENT:
+        stored = {name: value for name, value in stored.items() if name not in ("cell", "trainer")}
     for name in ("ignore", "links"):
         given[name] = as_list(stored.get(name, [])) + as_list(given.get(name, []))
-    return _validate(stored | given, "")
+    settings = _validate(stored | given, "")
+    if settings.network not in RECURRENT and (settings.cell or settings.trainer):
+        raise RelnetError("--cell and --trainer go with --network option1 or option2. Add one.")
+    return settings
 
 
 def _without_other_task(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class Packer:
 
     @property
     def rows_per_example(self) -> float:
-        return float(self._rows.sum() / len(self._examples))
+        return max(1.0, float(self._rows.sum() / max(1, len(self._examples))))
 
     def capacities(self, batch_size: int, rounded: bool = False) -> Capacities:
         """Room for `batch_size` typical examples, or for the largest one.
@@ -46,7 +46,7 @@ class Packer:
         else:
             room = rows.mean(axis=0) * batch_size + rows.std(axis=0) * np.sqrt(batch_size) / 2
             room[0] *= SPARE_SLOTS
-        room = np.maximum(np.maximum(room, rows.max(axis=0)), 8)
+        room = np.maximum(np.maximum(room, rows.max(axis=0, initial=0)), 8)
         room = 2 ** np.ceil(np.log2(room)) if rounded else 8 * np.ceil(room / 8)
         return dict(zip(self._paths, map(int, room), strict=True))
 
@@ -54,8 +54,9 @@ class Packer:
         """[batches, slots], in the order given, with -1 in empty slots."""
         room = np.array([capacities[path] for path in self._paths])
         totals = np.cumsum(self._rows.take(examples, axis=0).T.copy(), axis=1)
-        batches, start = [], 0
-        while start < len(examples):
+        batches: list[Ints] = []
+        start = 0
+        while start < len(examples) or not batches:
             limits = room + (totals[:, start - 1] if start else 0)
             stop = min(
                 int(t.searchsorted(limit, "right")) for t, limit in zip(totals, limits, strict=True)

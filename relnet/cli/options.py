@@ -71,12 +71,17 @@ network = _together(
     ),
     click.option(
         "--network",
-        type=_choice("auto", "option2"),
+        type=_choice("auto", "option1", "option2", "bpmip", "minn"),
         help="auto reads sets in no order; the others are the papers' networks. [default: auto]",
     ),
     click.option(
         "--cell",
         type=_choice("elman", "jordan", "williams-zipser"),
         help="The recurrent component of option1 and option2. [default: elman]",
+    ),
+    click.option(
+        "--trainer",
+        type=_choice("gradient", "evolution"),
+        help="How option1 and option2 are trained. [default: gradient]",
     ),
 )

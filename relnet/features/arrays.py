@@ -45,9 +45,8 @@ def load_for_plan(database: Database, plan: Plan, whole_target: bool) -> Plan:
         stored = database.table(name)
         for column in columns:
             _require(column, list(stored.types), f"Table {name} has no column")
-        if name == plan.target:
-            columns += stored.types if whole_target else []
-            columns += [ROWID] if stored.has_rowid and not plan.tables[name].key else []
+        columns += stored.types if whole_target and name == plan.target else []
+        columns += [ROWID] if stored.has_rowid and not plan.tables[name].key else []
         database.load(name, columns)
     tables = {
         name: replace(table, columns=tuple(respell(database, name, c) for c in table.columns))

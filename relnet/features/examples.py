@@ -77,8 +77,7 @@ def _choose(
     database: Database, plan: Plan, where: str | None, extra: dict[str, str]
 ) -> tuple[NDArray[np.int32], pa.Table, NDArray[np.uint64]]:
     """Keep the target's rows that `where` selects as CHOSEN, with some columns under new names."""
-    name, table = plan.target, plan.tables[plan.target]
-    key = table.key or ((ROWID,) if database.table(name).has_rowid else ())
+    name, table, key = plan.target, plan.tables[plan.target], _key(database, plan, plan.target)
     naming = key_text(database, name, key) if key else f"{ROW}::VARCHAR"
     selected = [
         f"{ROW}::INTEGER AS target_row",
@@ -105,6 +104,18 @@ def _choose(
     listed = quote_all(["target_row", "fingerprint", *key_names])
     rows, fingerprints, *keys = database.arrow(f"SELECT {listed} FROM {quote(CHOSEN)}").columns
     return to_numpy(rows), pa.table(keys, names=key or ["row"]), to_numpy(fingerprints)
+
+
+def read_keys(database: Database, plan: Plan, table: str) -> pa.Table:
+    """What names each row of a table to the user, by row number."""
+    columns = [
+        f"{_portable(database, table, c)} AS {quote(c)}" for c in _key(database, plan, table)
+    ]
+    return database.arrow(f"SELECT {', '.join(columns) or ROW + ' AS row'} FROM {quote(table)}")
+
+
+def _key(database: Database, plan: Plan, table: str) -> tuple[str, ...]:
+    return plan.tables[table].key or ((ROWID,) if database.table(table).has_rowid else ())
 
 
 def _portable(database: Database, table: str, column: str) -> str:

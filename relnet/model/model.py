@@ -7,12 +7,13 @@ import pyarrow as pa
 
 from relnet.batching.walk import Walker
 from relnet.features.arrays import load_for_plan, read_arrays
-from relnet.features.examples import examples_to_score
-from relnet.features.labels import Floats
+from relnet.features.examples import examples_to_score, read_keys
 from relnet.model.file import Contents, read_model, write_model
+from relnet.model.instances import top_instances, with_instances
 from relnet.model.outputs import check_threshold, prediction_table
 from relnet.model.summary import Summary
 from relnet.network.ensemble import Ensemble
+from relnet.plan.bags import MULTI_INSTANCE
 from relnet.sources.database import open_database
 from relnet.sources.locate import find_database
 from relnet.training.scoring import Scorer
@@ -47,18 +48,23 @@ class Model:
         """Score the target's rows, labelled or not, in any database with the same schema."""
         contents = self.contents
         check_threshold(contents.label, threshold)
+        names_instances = contents.design.network in MULTI_INSTANCE
         with open_database(find_database(database)) as opened:
             plan = load_for_plan(opened, contents.plan, whole_target=bool(where))
             examples = examples_to_score(opened, plan, where)
             arrays = read_arrays(opened, plan)
-        predictions: Floats = np.empty((0, len(contents.fitted.objective.trivial())))
-        if len(examples):
-            everyone = np.arange(len(examples), dtype=np.int32)
-            walker = Walker(arrays, examples.rows, contents.design.allowance)
-            scorer = Scorer(self._ensemble, walker, everyone)
-            predictions = scorer.predict(contents.fitted, everyone)
+            if names_instances:
+                instance_keys = read_keys(opened, plan, plan.root.children[0].table)
+        everyone = np.arange(len(examples), dtype=np.int32)
+        walker = Walker(arrays, examples.rows, contents.design.allowance)
+        scorer = Scorer(self._ensemble, walker, everyone)
+        predictions = scorer.predict(contents.fitted, everyone)
         in_training = np.isin(examples.fingerprints, contents.trained_on)
-        return prediction_table(examples.keys, contents.label, predictions, in_training, threshold)
+        table = prediction_table(examples.keys, contents.label, predictions, in_training, threshold)
+        if names_instances:
+            top = top_instances(scorer, contents.fitted, everyone)
+            return with_instances(table, instance_keys, top, str(contents.label.classes[1]))
+        return table
 
     def __str__(self) -> str:
         return str(self.summary)

@@ -25,10 +25,11 @@ def own_columns(scope: Scope, node: Node, batch: Batch) -> Signal:
         if (gappy := np.flatnonzero([number.has_missing for number in inputs])).size:
             fixed.append(jnp.isnan(batch.numbers[:, gappy]) & present)
     sizes = np.array([vocabulary_size(c) for c in scope.plan.tables[node.table].categories], int)
-    if (few := np.flatnonzero(sizes <= ONE_HOT_VALUES)).size:
+    is_one_hot = (sizes <= ONE_HOT_VALUES) | (scope.design.embedding_width == 0)
+    if (few := np.flatnonzero(is_one_hot)).size:
         slots = np.concatenate([1 + np.arange(size) for size in sizes[few]])
         fixed.append(batch.slots[:, np.repeat(few, sizes[few])] == slots[None])
-    if (many := np.flatnonzero(sizes > ONE_HOT_VALUES)).size:
+    if (many := np.flatnonzero(~is_one_hot)).size:
         learned.append(_embeddings(scope, node, batch.slots[:, many], sizes[many] + 1) * present)
     return Signal([block.astype(jnp.float32) for block in fixed], learned)
 

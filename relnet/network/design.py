@@ -13,7 +13,7 @@ class Design:
     outputs: int
     set_width: int
     head_width: int
-    embedding_width: int
+    embedding_width: int  # 0 makes every category one-hot
     ramps: dict[str, int]  # for each number, by node
     allowance: int  # see `Walker`
 

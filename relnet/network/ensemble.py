@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 
 from relnet.batching.gather import Batch
 from relnet.features.encoders import Scales
-from relnet.network import relational
+from relnet.network import multi_instance, relational
 from relnet.network.cache import use_compile_cache
 from relnet.network.design import Design
 from relnet.network.layers import Scope, WeightSpec
+from relnet.plan.bags import MULTI_INSTANCE
 from relnet.plan.tree import Plan
 
 Weights = dict[str, NDArray[np.float32]]  # of one member
@@ -28,7 +29,9 @@ class Ensemble:
     def __init__(self, plan: Plan, design: Design) -> None:
         use_compile_cache()
         self.plan, self.design = plan, design
+        self._network = multi_instance if design.network in MULTI_INSTANCE else relational
         self.forward = jax.jit(self.outputs)
+        self.instances = jax.jit(self._instance_logits)
 
     def outputs(
         self,
@@ -39,7 +42,7 @@ class Ensemble:
         dropout: float = 0.0,
     ) -> Array:
         """One member's [examples, outputs]."""
-        return relational.outputs(
+        return self._network.outputs(
             Scope(self.plan, self.design, scales, weights, noise, dropout), batch
         )
 
@@ -47,13 +50,19 @@ class Ensemble:
         """Found by tracing one batch, so that each component states its shapes only once."""
         specs: dict[str, WeightSpec] = {}
         jax.eval_shape(
-            lambda scales, batch: relational.outputs(
+            lambda scales, batch: self._network.outputs(
                 Scope(self.plan, self.design, scales, specs=specs), batch
             ),
             scales,
             batch,
         )
         return Layout(specs)
+
+    def _instance_logits(
+        self, weights: dict[str, Array], scales: dict[str, Scales], batch: Batch
+    ) -> Array:
+        scope = Scope(self.plan, self.design, scales, weights)
+        return multi_instance.instance_logits(scope, multi_instance.instance_inputs(scope, batch))
 
 
 class Layout:

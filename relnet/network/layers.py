@@ -56,13 +56,13 @@ def dense(scope: Scope, name: str, inputs: Array, width: int, gain: float = 1.0)
     return inputs @ weights + scope.weight(f"{name}:bias", (1, width), 0.0)
 
 
-def selecting(scope: Scope, name: str, inputs: Signal, width: int) -> Array:
+def selecting(scope: Scope, name: str, inputs: Signal, width: int, gain: float = 1.0) -> Array:
     """inputs @ W, for the layer that first reads a row, and may switch its inputs off.
 
     The row's "exists" input serves as the bias, and so padding gives zeros.
     """
     blocks = {k: jnp.concatenate(parts, axis=-1) for k, parts in inputs._asdict().items() if parts}
-    spread = sum(block.shape[-1] for block in blocks.values()) ** -0.5
+    spread = gain * sum(block.shape[-1] for block in blocks.values()) ** -0.5
     first, *rest = (
         block @ scope.weight(f"{name}:{kind}", (block.shape[-1], width), spread, selects=True)
         for kind, block in blocks.items()

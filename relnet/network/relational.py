@@ -1,9 +1,10 @@
-"""The network as a recursion over the plan. It is Blockeel and Uwents's Option 2, with a choice
-of component for sets:
+"""The network as a recursion over the plan (Blockeel and Uwents), with a choice of set component.
 
-    row(node)  = own columns, then row(child) for each to-one child, set(child) for each other
-    set(node)  = component(row(node))
-    output     = feedforward(row(target))
+    row(node) = own columns, then row(child) for each to-one child, set(child) for each other
+    set(node) = component(row(node))
+
+Option 2, and the default, are feedforward(row(target)). Option 1 is one perceptron over a network
+for each table: feedforward for the target's own columns and each to-one child, set for the rest.
 """
 
 import jax
@@ -21,20 +22,35 @@ from relnet.plan.tree import Node
 def outputs(scope: Scope, batch: Batch) -> Array:
     """[examples, outputs]"""
     root, design = scope.plan.root, scope.design
-    fixed, learned = _row(scope, root, batch)
-    learned = [dropout(scope, jnp.concatenate(learned, axis=-1))] if learned else []
-    hidden = jax.nn.silu(selecting(scope, "head", Signal(fixed, learned), design.head_width))
-    hidden = dropout(scope, hidden)
-    hidden = hidden + jax.nn.silu(dense(scope, "head 2", hidden, design.head_width))
+    if design.network == "option1":
+        parts = [_feedforward(scope, root.path, own_columns(scope, root, batch))]
+        for child, rows in zip(root.children, batch.children, strict=True):
+            linked = _linked(scope, child, rows)
+            parts += linked.learned if child.is_set else [_feedforward(scope, child.path, linked)]
+        return selecting(
+            scope, "output", Signal([batch.present[:, None] * 1.0], parts), design.outputs
+        )
+    hidden = _feedforward(scope, "head", row(scope, root, batch))
     return dense(scope, "output", hidden, design.outputs, gain=0.1)
 
 
-def _row(scope: Scope, node: Node, batch: Batch) -> Signal:
+def row(scope: Scope, node: Node, batch: Batch) -> Signal:
     signal = own_columns(scope, node, batch)
-    component = recur if scope.design.is_recurrent else aggregate
     for child, rows in zip(node.children, batch.children, strict=True):
-        linked = _row(scope, child, rows)
-        if child.is_set:
-            linked = Signal([], [component(scope, child, rows, linked)])
-        signal = signal.joined(linked)
+        signal = signal.joined(_linked(scope, child, rows))
     return signal
+
+
+def _linked(scope: Scope, node: Node, batch: Batch) -> Signal:
+    signal = row(scope, node, batch)
+    component = recur if scope.design.is_recurrent else aggregate
+    return Signal([], [component(scope, node, batch, signal)]) if node.is_set else signal
+
+
+def _feedforward(scope: Scope, name: str, inputs: Signal) -> Array:
+    width = scope.design.head_width
+    learned = [dropout(scope, jnp.hstack(inputs.learned))] if inputs.learned else []
+    hidden = dropout(
+        scope, jax.nn.silu(selecting(scope, name, Signal(inputs.fixed, learned), width))
+    )
+    return hidden + jax.nn.silu(dense(scope, f"{name}:second", hidden, width))

@@ -3,12 +3,15 @@
 from dataclasses import replace
 
 from relnet.errors import RelnetError
+from relnet.plan.bags import MULTI_INSTANCE, as_bags
 from relnet.plan.inputs import plan_table
-from relnet.plan.paths import PathFinder
+from relnet.plan.paths import HOPS, PathFinder
 from relnet.plan.tree import LeftOut, Node, Plan, TablePlan
 from relnet.schema.schema import Schema
 from relnet.settings import Settings, as_list
 from relnet.sources.catalog import Link
+
+EVOLVED_NODES = 10
 
 
 def make_plan(
@@ -42,7 +45,10 @@ def make_plan(
 
     finder = PathFinder(schema, links, exclusion, settings.depth, as_list(settings.paths))
     root = finder.grow(target.name)
-    tables, left_out = {}, []
+    left_out: list[LeftOut] = []
+    if settings.trainer == "evolution" and settings.depth is None:
+        root, left_out = _top_levels(root)
+    tables = {}
     for table in dict.fromkeys(node.table for node in root.descend()):
         tables[table], columns = plan_table(
             schema, root, table, hidden if table == target.name else {}
@@ -54,13 +60,30 @@ def make_plan(
     root = _without_dead_ends(root, tables)
     used = {node.table for node in root.descend()}
     left_out += [LeftOut("table", t, "has no inputs") for t in tables if t not in used]
-    return Plan(root, {t: tables[t] for t in tables if t in used}), left_out + finder.left_out
+    plan = Plan(root, {table: tables[table] for table in tables if table in used})
+    if settings.network in MULTI_INSTANCE:
+        plan, unread = as_bags(plan, settings.network)
+        left_out += unread
+    return plan, left_out + finder.left_out
 
 
 def _is_cut(link: Link, barred: set[tuple[str, str]], ignored: set[tuple[str, str]]) -> bool:
     own = {(link.table, column) for column in link.columns}
     referenced = {(link.parent, column) for column in link.parent_columns}
     return bool(own & (barred | ignored) or referenced & barred)
+
+
+def _top_levels(root: Node) -> tuple[Node, list[LeftOut]]:
+    """As many whole levels as evolution can search: each further weight adds noise."""
+
+    def cut(node: Node, hops: int) -> Node:
+        return replace(node, children=tuple(cut(c, hops - 1) for c in node.children if hops))
+
+    small = (cut(root, hops) for hops in range(HOPS, 1, -1))
+    kept = next((t for t in small if len(list(t.descend())) <= EVOLVED_NODES), cut(root, 1))
+    paths = {node.path for node in kept.descend()}
+    reason = "too large a tree for evolution; --depth adds it"
+    return kept, [LeftOut("path", n.path, reason) for n in root.descend() if n.path not in paths]
 
 
 def _without_dead_ends(node: Node, tables: dict[str, TablePlan]) -> Node:

@@ -1,18 +1,16 @@
-"""The one set of defaults. They follow from the size of the job, and from nothing else."""
+"""The one set of defaults. They follow from the network and the size of the job, nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relnet.errors import RelnetError
 from relnet.network.design import Design
 from relnet.plan.numbers import number_inputs
 from relnet.plan.tree import Plan
-from relnet.settings import Settings
+from relnet.settings import RECURRENT, Settings
 
-TRAINING_ALLOWANCE = 1024
-SCORING_ALLOWANCE = 65_536
-LARGE_JOB_ROWS = 200_000  # set rows in one pass over the training examples
+TRAINING_ALLOWANCE, RECURRENT_ALLOWANCE, SCORING_ALLOWANCE = 1024, 64, 65_536
+LARGE_JOB_ROWS = 200_000  # in one pass over the training examples
 MEMBERS, MEMBERS_WHEN_LARGE = 5, 2
 SET_WIDTH, HEAD_WIDTH, EMBEDDING_WIDTH = 16, 64, 8
 RAMPS, MOST_RAMPED_NUMBERS = 4, 32
@@ -26,9 +24,16 @@ WEIGHT_DECAY, DROPOUT = 0.01, 0.1
 GROUP_LASSO = 0.03  # over the square root of the number of examples
 AVERAGED_ROUNDS = 2.0
 
+EVOLVED_WIDTH, EVOLVED_STARTS, EVOLVED_RATE = 8, 2, 0.04
+MINN_WIDTH, MINN_DROPOUT, MINN_RATE_FACTOR = 128, 0.5, 2
+BPMIP_WIDTH, BPMIP_RATE, BPMIP_EPOCHS = 100, 0.01, 500  # the paper's width and rate
+BPMIP_ROUNDS = 50
+
 
 @dataclass(frozen=True)
 class Recipe:
+    trainer: str
+    starts: int
     batch_size: int
     steps_per_call: int  # of the compiled program
     calls_per_round: int  # between validations
@@ -41,30 +46,16 @@ class Recipe:
     averaging: float  # decay of the moving average of the weights
 
 
-def choose_design(plan: Plan, settings: Settings, outputs: int, rows_per_pass: float) -> Design:
-    if settings.network not in ("option1", "option2") and (settings.cell or settings.trainer):
-        raise RelnetError("--cell and --trainer go with --network option1 or option2. Add one.")
-    is_large = rows_per_pass > LARGE_JOB_ROWS
-    numbers = {node.path: len(number_inputs(plan, node)) for node in plan.root.descend()}
-    return Design(
-        network=settings.network,
-        cell=settings.cell or ("elman" if settings.network != "auto" else None),
-        members=MEMBERS_WHEN_LARGE if is_large else MEMBERS,
-        outputs=outputs,
-        set_width=SET_WIDTH,
-        head_width=HEAD_WIDTH,
-        embedding_width=EMBEDDING_WIDTH,
-        ramps={
-            path: RAMPS if count <= MOST_RAMPED_NUMBERS else 0 for path, count in numbers.items()
-        },
-        allowance=SCORING_ALLOWANCE,
-    )
+def training_allowance(settings: Settings) -> int:
+    return RECURRENT_ALLOWANCE if settings.network in RECURRENT else TRAINING_ALLOWANCE
 
 
-def choose_recipe(examples: int) -> Recipe:
+def choose_recipe(settings: Settings, examples: int, rows_per_example: float) -> Recipe:
     batch_size = int(np.clip(2 ** np.round(np.log2(BATCH_FACTOR * examples**0.5)), 16, 512))
-    calls_per_round = max(1, round(examples / batch_size / STEPS_PER_CALL * 0.75))
-    return Recipe(
+    calls_per_round = max(1, round(0.75 * examples / batch_size / STEPS_PER_CALL))
+    recipe = Recipe(
+        trainer=settings.trainer or "gradient",
+        starts=MEMBERS_WHEN_LARGE if examples * rows_per_example > LARGE_JOB_ROWS else MEMBERS,
         batch_size=batch_size,
         steps_per_call=STEPS_PER_CALL,
         calls_per_round=calls_per_round,
@@ -73,6 +64,49 @@ def choose_recipe(examples: int) -> Recipe:
         learning_rate=LEARNING_RATE * min(1, examples / FULL_RATE_EXAMPLES) ** 0.5,
         group_lasso=GROUP_LASSO / examples**0.5,
         weight_decay=WEIGHT_DECAY,
-        dropout=DROPOUT,
+        dropout=DROPOUT if settings.network == "auto" else 0,
         averaging=1 - 1 / (AVERAGED_ROUNDS * STEPS_PER_CALL * calls_per_round),
     )
+    if settings.network == "bpmip":
+        calls = round(BPMIP_EPOCHS * examples / batch_size / STEPS_PER_CALL / BPMIP_ROUNDS) or 1
+        return replace(
+            recipe,
+            trainer="bpmip",
+            learning_rate=BPMIP_RATE,
+            calls_per_round=calls,
+            rounds=BPMIP_ROUNDS,
+            patience=BPMIP_ROUNDS // 3,
+        )
+    if settings.network == "minn":
+        rate, penalty = MINN_RATE_FACTOR * recipe.learning_rate, recipe.group_lasso / 3
+        return replace(recipe, dropout=MINN_DROPOUT, learning_rate=rate, group_lasso=penalty)
+    if settings.trainer == "evolution":
+        return replace(
+            recipe,
+            starts=EVOLVED_STARTS,
+            learning_rate=EVOLVED_RATE,
+            rounds=3 * ROUNDS,
+            patience=4 * PATIENCE,
+        )
+    return recipe
+
+
+def choose_design(plan: Plan, settings: Settings, outputs: int, recipe: Recipe) -> Design:
+    network = settings.network
+    numbers = {node.path: len(number_inputs(plan, node)) for node in plan.root.descend()}
+    ramps = RAMPS if network == "auto" else 0
+    design = Design(
+        network=network,
+        cell=settings.cell or ("elman" if network in RECURRENT else None),
+        # The papers test the best of their starts; the others average theirs.
+        members=recipe.starts if network in ("auto", "minn") else 1,
+        outputs=outputs,
+        set_width={"bpmip": BPMIP_WIDTH, "minn": MINN_WIDTH}.get(network, SET_WIDTH),
+        head_width=HEAD_WIDTH if network == "auto" else SET_WIDTH,
+        embedding_width=0 if network == "bpmip" else EMBEDDING_WIDTH,
+        ramps={path: ramps * (count <= MOST_RAMPED_NUMBERS) for path, count in numbers.items()},
+        allowance=SCORING_ALLOWANCE,
+    )
+    if settings.trainer == "evolution":
+        return replace(design, set_width=EVOLVED_WIDTH, head_width=2 * EVOLVED_WIDTH)
+    return design

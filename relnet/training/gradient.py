@@ -56,19 +56,33 @@ class GradientTrainer:
     ) -> Array:
         weights, dropout = self.layout.unflatten(flat), self.recipe.dropout
         outputs = self.ensemble.outputs(weights, scales, lesson.batch, lesson.noise, dropout)
-        losses = self.example_losses(outputs, lesson.targets, constants)
-        return losses @ lesson.shares + self.recipe.group_lasso * self.layout.group_lasso(flat)
+        return self.example_losses(outputs, lesson.targets, constants) @ lesson.shares
+
+    def updates(
+        self, state: State, scales: dict[str, Scales], constants: Array, lesson: Lesson
+    ) -> tuple[Array, Any]:
+        """The change of the weights, and the optimiser's next state."""
+        slopes = jax.grad(self.loss)(state.weights, scales, constants, lesson)
+        return self.optimiser.update(
+            slopes + self.penalty_slopes(state), state.optimiser, state.weights
+        )
+
+    def penalty_slopes(self, state: State) -> Array:
+        return self.recipe.group_lasso * jax.grad(self.layout.group_lasso)(state.weights)
+
+    def step(
+        self, state: State, scales: dict[str, Scales], constants: Array, lesson: Lesson
+    ) -> State:
+        updates, optimiser = self.updates(state, scales, constants, lesson)
+        weights = optax.apply_updates(state.weights, updates)
+        # Early on, a long average would be mostly the random start.
+        pull = jnp.maximum(1 - self.recipe.averaging, 4 / (state.steps + 4))
+        average = optax.incremental_update(weights, state.average, pull)
+        return State(weights, average, optimiser, state.steps + 1)
 
     def advance(
         self, state: State, scales: dict[str, Scales], constants: Array, lessons: Lesson
     ) -> State:
-        def step(state: State, lesson: Lesson) -> tuple[State, None]:
-            slopes = jax.grad(self.loss)(state.weights, scales, constants, lesson)
-            updates, optimiser = self.optimiser.update(slopes, state.optimiser, state.weights)
-            weights = optax.apply_updates(state.weights, updates)
-            # Early on, a long average would be mostly the random start.
-            pull = jnp.maximum(1 - self.recipe.averaging, 4 / (state.steps + 4))
-            average = optax.incremental_update(weights, state.average, pull)
-            return State(weights, average, optimiser, state.steps + 1), None
-
-        return jax.lax.scan(step, state, lessons)[0]
+        return jax.lax.scan(
+            lambda s, lesson: (self.step(s, scales, constants, lesson), None), state, lessons
+        )[0]

@@ -15,7 +15,7 @@ from scipy.special import log_softmax, softmax
 from relnet.features.labels import Floats, Label
 
 COVERAGE = 0.9
-SHARPNESS = (0.05, 4.0)
+LEAST_SHARPNESS = 0.05
 HUBER_WIDTH = 0.25
 LINEAR_REACH = 3.0  # mean deviations from the median, beyond which labels are compressed
 
@@ -26,6 +26,7 @@ class Classification:
 
     log_prior: tuple[float, ...]
     sharpness: float = 1.0
+    most_sharpness: float = 4.0
 
     @property
     def outputs(self) -> int:
@@ -58,7 +59,7 @@ class Classification:
         # Platt's smoothing: rows that are all separated do not justify certainty.
         doubt = 1 / (len(answers) + 2)
         wanted = ((1 - doubt) * own + doubt * outputs.mean(axis=-1)).sum()
-        low, high = SHARPNESS
+        low, high = LEAST_SHARPNESS, self.most_sharpness
         for _ in range(8):
             middle = (low * high) ** 0.5
             expected = (softmax(self.constants + middle * outputs, axis=-1) * outputs).sum()
@@ -68,9 +69,6 @@ class Classification:
     def predict(self, outputs: Floats) -> Floats:
         """From [members, examples, outputs]."""
         return softmax(self._logits(outputs.astype(np.float64)), axis=-1).mean(axis=0)
-
-    def trivial(self) -> Floats:
-        return np.exp(self.log_prior)
 
     def _logits(self, outputs: Floats) -> Floats:
         return self.constants + self.sharpness * self._padded(outputs)
@@ -127,15 +125,15 @@ class Regression:
         reaches = np.sinh(np.clip(np.stack(ordered, axis=-1) / LINEAR_REACH, -40, 40))
         return self.median + self.deviation * LINEAR_REACH * reaches
 
-    def trivial(self) -> Floats:
-        return np.full(3, self.median)
-
 
 Objective = Classification | Regression
 
 
-def objective_for(label: Label, answers: Floats) -> Objective:
+def objective_for(label: Label, answers: Floats, network: str) -> Objective:
     """Uncalibrated, from the training answers."""
+    if network == "bpmip":
+        # Its outputs gather close around 0.5, which must stay the threshold.
+        return Classification((np.log(0.5).item(),) * 2, most_sharpness=1000.0)
     if label.kind != "regression":
         counts = np.bincount(answers.astype(int), minlength=len(label.classes)) + 0.5
         return Classification(tuple(np.log(counts / counts.sum()).tolist()))
@@ -143,6 +141,12 @@ def objective_for(label: Label, answers: Floats) -> Objective:
     deviations = np.abs(answers - median)
     ordinary = np.quantile(deviations[deviations > 0], 0.9) if deviations.any() else 1.0
     return Regression(median, float(np.minimum(deviations, 20 * ordinary).mean()) or 1.0)
+
+
+def trivial_prediction(label: Label, answers: Floats) -> Floats:
+    """The class shares, or the median."""
+    objective = objective_for(label, answers, "auto")
+    return objective.predict(np.zeros((1, 1, objective.outputs)))[0]
 
 
 def _smooth_absolute(misses: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -32,6 +33,12 @@ class Fitted:
     objective: Objective
 
 
+class ScoringBatch(NamedTuple):
+    batch: Batch
+    examples: int
+    rows: list[Ints]  # for each node, in the order of `descend`, the rows of its table
+
+
 def scales_of(encoders: dict[str, Encoder]) -> dict[str, Scales]:
     return {path: encoder.scales for path, encoder in encoders.items()}
 
@@ -43,33 +50,45 @@ class Scorer:
         self, ensemble: Ensemble, walker: Walker, examples: Ints, at_once: int | None = None
     ) -> None:
         """`at_once` is the most examples that one call will bring, if known ahead."""
-        self._ensemble, self._walker = ensemble, walker
+        self.ensemble, self._walker = ensemble, walker
         self._packer = Packer(walker, examples)
         batch_size = max(1, int(ROWS_PER_BATCH / self._packer.rows_per_example))
         batch_size = min(batch_size, at_once or batch_size)
         self._capacities = self._packer.capacities(batch_size, rounded=at_once is None)
 
-    def batches(self, gatherer: Gatherer, examples: Ints) -> Iterator[list[tuple[Batch, int]]]:
-        """A few batches at a time, each with the number of examples that it holds."""
+    def batches(
+        self, encoders: dict[str, Encoder], examples: Ints, rng: np.random.Generator | None = None
+    ) -> Iterator[list[ScoringBatch]]:
+        """A few batches at a time. With `rng`, a recurrent component reads sets in random order."""
+        gatherer = Gatherer(self._walker.arrays, encoders)
         packed = self._packer.pack(examples, self._capacities)
         for slots in np.split(packed, range(BATCHES_PER_RUN, len(packed), BATCHES_PER_RUN)):
-            run = gatherer.gather(self._walker.walk(slots, self._capacities))
-            if self._ensemble.design.is_recurrent:
-                run = with_lanes(self._ensemble.plan.root, run, self._packer.longest, None)
+            walk = self._walker.walk(slots, self._capacities)
+            run = gatherer.gather(walk)
+            if self.ensemble.design.is_recurrent:
+                run = with_lanes(self.ensemble.plan.root, run, self._packer.longest, rng)
             yield [
-                (jax.device_put(jax.tree.map(itemgetter(i), run)), int(count))
+                ScoringBatch(
+                    jax.device_put(jax.tree.map(itemgetter(i), run)),
+                    int(count),
+                    [visit.rows[i] for visit in walk.descend()],
+                )
                 for i, count in enumerate(np.count_nonzero(slots >= 0, axis=1))
             ]
 
     def outputs(
-        self, weights: Weights, scales: dict[str, Scales], batches: list[tuple[Batch, int]]
+        self, weights: Weights, scales: dict[str, Scales], batches: list[ScoringBatch]
     ) -> Floats:
         """One member's [examples, outputs]."""
-        forward = self._ensemble.forward
-        return np.vstack([np.asarray(forward(weights, scales, b))[:count] for b, count in batches])
+        forward = self.ensemble.forward
+        return np.vstack(
+            [np.asarray(forward(weights, scales, b.batch))[: b.examples] for b in batches]
+        )
 
-    def predict(self, fitted: Fitted, examples: Ints) -> Floats:
-        runs = self.batches(Gatherer(self._walker.arrays, fitted.encoders), examples)
+    def predict(
+        self, fitted: Fitted, examples: Ints, rng: np.random.Generator | None = None
+    ) -> Floats:
+        runs = self.batches(fitted.encoders, examples, rng)
         members, scales = jax.device_put((fitted.members, scales_of(fitted.encoders)))
         predictions, run = [], next(runs, None)
         with progress_bar("scoring", len(examples), "row") as bar:

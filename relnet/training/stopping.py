@@ -51,9 +51,9 @@ class Stopping:
         return stalled or max(self.curve[-SURE_ROUNDS:]) < NEGLIGIBLE_ERROR * self._trivial_error
 
     def held_out_predictions(self) -> Floats:
-        predictions = np.empty((len(self._answers), len(self.objective.trivial())))
+        predictions = []
         for part, own in enumerate(self._own):
             outputs = self._chosen_by_others[part]
             calibrated = self._uncalibrated.calibrated(outputs[~own], self._answers[~own])
-            predictions[own] = calibrated.predict(outputs[None, own])
-        return predictions
+            predictions.append(calibrated.predict(outputs[None, own]))
+        return np.vstack(predictions)

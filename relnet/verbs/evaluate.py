@@ -87,17 +87,16 @@ def evaluate(
 
 def _cross_validate(job: Job, folds: list[Fold], repeats: int, scored_on: str) -> Evaluation:
     training = Training(job.arrays, job.examples, job.label, job.settings, folds)
-    by_fold, trivial = [], []
+    by_fold = []
     with progress_bar("folds", len(folds), "fold") as bar:
         for number, fold in enumerate(folds):
             fitted = training.fit(number).fitted
             by_fold.append(training.scorer.predict(fitted, fold.test))
-            trivial.append(fitted.objective.trivial())
             bar.update()
     tested = np.concatenate([fold.test for fold in folds])
     order = np.lexsort((tested, np.arange(len(tested)) // (len(tested) // repeats)))
     tested, predictions = tested[order], np.concatenate(by_fold)[order]
     design = training.ensemble.design
-    summary = summarise(job, design, scored_on, tested, predictions, np.mean(trivial, axis=0))
+    summary = summarise(job, design, scored_on, tested, predictions, folds[0].training)
     keys, in_training = job.examples.keys.take(tested), np.zeros(len(tested), bool)
     return Evaluation(summary, prediction_table(keys, job.label, predictions, in_training))

@@ -43,7 +43,7 @@ def fit(
         "held-out rows, each by a member that never saw it",
         outcome.held_out,
         outcome.predictions,
-        outcome.fitted.objective.trivial(),
+        everyone,
     )
     summary = replace(summary, curve=tuple(outcome.curve))
     trained_on = np.unique(job.examples.fingerprints)

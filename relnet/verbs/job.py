@@ -10,6 +10,7 @@ from relnet.features.arrays import Arrays, read_arrays
 from relnet.features.examples import Examples, labelled_examples
 from relnet.features.labels import Label
 from relnet.model.summary import TaskSummary
+from relnet.plan.bags import MULTI_INSTANCE
 from relnet.plan.planner import make_plan
 from relnet.schema.schema import Schema
 from relnet.settings import Options, Settings, config_beside, read_settings
@@ -47,6 +48,11 @@ def prepare(
         plan, left_out = make_plan(schema, settings, split)
         examples, label = labelled_examples(schema, plan, settings, split)
         arrays = read_arrays(database, plan)
+    if settings.network in MULTI_INSTANCE and label.kind != "binary":
+        raise RelnetError(
+            f"--network {settings.network} needs a binary label, and {label.name} is "
+            f"{label.kind}. Name classes with --positive, or use another --network."
+        )
     if not plan.root.children:
         if not plan.tables[plan.target].columns:
             raise RelnetError(

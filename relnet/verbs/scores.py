@@ -6,6 +6,7 @@ from relnet.features.labels import Floats
 from relnet.model.summary import Summary
 from relnet.network.design import Design
 from relnet.training.folds import Positions
+from relnet.training.objectives import trivial_prediction
 from relnet.verbs.job import Job
 
 
@@ -15,20 +16,22 @@ def summarise(
     scored_on: str,
     scored: Positions,
     predictions: Floats,
-    trivial: Floats,
+    trained_on: Positions,
 ) -> Summary:
     # scikit-learn takes a second to import, so the verbs load it while the network compiles.
     from relnet.training.metrics import score, standard_errors
 
     assert job.examples.answers is not None
     answers, distinct = job.examples.answers[scored], len(np.unique(scored))
+    trivial = trivial_prediction(job.label, job.examples.answers[trained_on])
     trivial_scores = score(job.label, answers, np.broadcast_to(trivial, predictions.shape))
     trivial_scores.pop("interval_coverage", None)
     nodes = len(list(job.arrays.plan.root.descend()))
     name = design.network + (f" with {design.cell} cells" if design.cell else "")
+    size = f"{design.members} members" if design.members > 1 else "the best of its starts"
     return Summary(
         job.task,
-        f"{name}: {design.members} members, over a tree of {nodes} node{'s' * (nodes > 1)}",
+        f"{name}: {size}, over a tree of {nodes} node{'s' * (nodes > 1)}",
         scored_on,
         distinct,
         score(job.label, answers, predictions),

@@ -1,0 +1,82 @@
+"""BP-MIP under its paper's protocol, and the baseline that the paper compares it with."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.papers.protocols import training_for
+from relnet.features.joins import Children
+from relnet.features.labels import Floats
+from relnet.training.defaults import BPMIP_EPOCHS, BPMIP_RATE, BPMIP_WIDTH, MEMBERS
+from relnet.training.folds import Fold
+from relnet.verbs.job import Job
+
+EPOCHS = np.arange(10, BPMIP_EPOCHS + 1, 10)
+
+
+def accuracy_by_epoch(job: Job, folds: list[Fold]) -> Floats:
+    """[folds, networks, EPOCHS]: test accuracy of five networks that learn from all nine folds."""
+    assert job.examples.answers is not None
+    training, curves = training_for(job, folds), []
+    everyone_trains = np.ones((MEMBERS, len(job.examples)), bool)
+    for number, fold in enumerate(folds):
+        run, accuracies = training.begin(number), []
+        epochs = [0.0]
+        test, truth = [run.scoring_batches(fold.test)] * MEMBERS, job.examples.answers[fold.test]
+        while epochs[-1] < BPMIP_EPOCHS:
+            run.train_round(everyone_trains)
+            epochs.append(run.gathered_examples / len(fold.training))
+            outputs = np.hstack(run.outputs(run.members(), test)).T
+            accuracies.append(100 * ((outputs >= 0) == truth).mean(axis=1))
+        curves.append(np.array(accuracies)[np.searchsorted(epochs[1:], EPOCHS)].T)
+    return np.array(curves)
+
+
+def as_published(curves: Floats) -> Floats:
+    """The best of the five networks in each fold, judged on that fold's test rows."""
+    return curves.max(axis=1).mean(axis=0)
+
+
+def draw_curves(curves: dict[str, Floats], path: Path) -> None:
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    for axes, (name, found) in zip(figure.subplots(1, 2, sharey=True), curves.items(), strict=True):
+        axes.plot(EPOCHS, as_published(found), label="best of five, chosen on the test fold")
+        axes.plot(EPOCHS, found.mean(axis=(0, 1)), label="mean of five")
+        if name == "musk1":
+            axes.plot(350, 83.8, "k*", markersize=10, label="Zhou and Zhang's figure")
+            axes.set_ylabel("ten-fold accuracy, %")
+            axes.legend(loc="lower right")
+        axes.set(title=f"BP-MIP on {name.title()}", xlabel="epoch", ylim=(50, 100))
+        axes.grid(alpha=0.3)
+    figure.savefig(path, dpi=110)
+
+
+def instance_backpropagation(job: Job, folds: list[Fold]) -> float:
+    """Every instance carries its bag's label, and a bag is positive if any instance is."""
+    (node,), answers = job.arrays.plan.root.children, job.examples.answers
+    link = node.edge and job.arrays.edges[node.edge]
+    assert isinstance(link, Children) and answers is not None
+    example_of_row = np.argsort(job.examples.rows)
+    bags = np.repeat(example_of_row, (link.ends - link.starts)[:-1])
+    instances, right = job.arrays.tables[node.table].numbers[link.rows[:-1]], 0
+    for fold in folds:
+        network = MLPClassifier(
+            [BPMIP_WIDTH],
+            "logistic",
+            solver="sgd",
+            learning_rate_init=BPMIP_RATE,
+            batch_size=32,
+            max_iter=50,
+            random_state=0,
+        )
+        model, trains = make_pipeline(StandardScaler(), network), np.isin(bags, fold.training)
+        with warnings.catch_warnings(action="ignore"):
+            model.fit(instances[trains], answers[bags[trains]])
+        positive = np.bincount(bags, model.predict(instances)) > 0
+        right += int((positive[fold.test] == answers[fold.test]).sum())
+    return 100 * right / len(answers)

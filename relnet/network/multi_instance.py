@@ -1,0 +1,52 @@
+"""Networks for bags that are positive when at least one of their instances is.
+
+One network scores each instance with a logit z, so that its output is o = sigmoid(z).
+
+    BP-MIP (Zhou and Zhang, "Neural networks for multi-instance learning"):  bag = max z
+    MINN (Ramon and De Raedt), a smooth maximum:              bag = s log(mean exp(z / s))
+"""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from relnet.batching.gather import Batch
+from relnet.network.layers import Scope, Signal, dense, dropout, selecting
+from relnet.network.relational import row
+
+EMPTY_BAG = -5.0
+SMOOTHING = 3.0
+FULL_DROPOUT_INPUTS = 160  # with fewer inputs, each is harder to do without
+
+
+def instance_inputs(scope: Scope, batch: Batch) -> Signal:
+    return row(scope, scope.plan.root.children[0], batch.children[0])
+
+
+def instance_logits(scope: Scope, inputs: Signal) -> Array:
+    is_bpmip = scope.design.network == "bpmip"
+    hidden = selecting(scope, "instance", inputs, scope.design.set_width, gain=0.4)
+    hidden = jax.nn.sigmoid(hidden) if is_bpmip else jax.nn.relu(hidden)
+    # At BP-MIP's fixed rate, small output weights would leave the first layer almost unmoved.
+    return dense(scope, "output", hidden, 1, gain=3.0 if is_bpmip else 0.1)[:, 0]
+
+
+def outputs(scope: Scope, batch: Batch) -> Array:
+    """[bags, 1]"""
+    instances, inputs = batch.children[0], instance_inputs(scope, batch)
+    if scope.noise is not None:
+        fixed = jnp.hstack(inputs.fixed)
+        rate = scope.dropout * min(1, fixed.shape[1] / FULL_DROPOUT_INPUTS)
+        by_instance = replace(scope, noise=scope.noise[instances.owners], dropout=rate)
+        inputs = Signal([dropout(by_instance, fixed)], inputs.learned)
+    logits = instance_logits(scope, inputs)
+    by_bag = {"segment_ids": instances.owners, "num_segments": len(instances.fed) + 1}
+    peaks = jax.ops.segment_max(jax.lax.stop_gradient(logits), **by_bag)
+    bags = peaks[:-1]
+    if scope.design.network == "minn":
+        terms = jnp.exp((logits - peaks[instances.owners]) / SMOOTHING)
+        totals = jnp.maximum(jax.ops.segment_sum(terms, **by_bag)[:-1], 0.5)  # 0 if empty
+        bags += SMOOTHING * jnp.log(totals / jnp.maximum(instances.fed, 1))
+    return jnp.where(instances.fed > 0, bags, EMPTY_BAG)[:, None]
