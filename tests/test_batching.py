@@ -31,7 +31,7 @@ def three_levels(parents, children):
 )
 def test_batches_hold_exactly_the_rows_of_a_join(parents, children, batch_size):
     path, job = three_levels([0, 0, *parents], [0, 0, *children])
-    walker = Walker(job.arrays, job.examples.rows, allowance=10_000)
+    walker = Walker(job.arrays, job.examples, allowance=10_000)
     packer = Packer(walker, EVERYONE)
     capacities = packer.capacities(batch_size)
     slots = packer.pack(EVERYONE, capacities)
@@ -47,7 +47,7 @@ def test_batches_hold_exactly_the_rows_of_a_join(parents, children, batch_size):
 
 def test_a_huge_set_is_sampled_evenly_and_counted_exactly():
     _, job = three_levels([0] * 1000, [0, 0])
-    _, middle, _ = Walker(job.arrays, job.examples.rows, 10).walk(EVERYONE[None]).descend()
+    _, middle, _ = Walker(job.arrays, job.examples, 10).walk(EVERYONE[None]).descend()
     assert middle.rows.tolist() == [list(range(50, 1000, 100))]
     assert (middle.sets.fed[0, 0], middle.sets.sizes[0, 0]) == (10, 1000)
 

@@ -44,7 +44,7 @@ def test_a_cell_over_packed_sets_matches_a_plain_loop(cell):
     shapes = {"fixed": (3, 4), "bias": (1, 4), "second": (4, 4), "second bias": (1, 4)}
     shapes["feedback"] = (8 if cell == "williams-zipser" else 4, 4)
     w = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
-    design = Design("option2", cell, 1, 1, width, 0, 0, {}, 0)
+    design = Design("option2", cell, 1, 1, width, 0, 0, {}, 0, {}, 0)
     scope = Scope(None, design, {}, {f"s:{name}": value for name, value in w.items()})
     flagged = np.nan_to_num(np.column_stack([batch.present, batch.numbers]))
     found = jax.jit(lambda batch: recur(scope, SET, batch, Signal([flagged], [])))(batch)
@@ -113,7 +113,9 @@ def bags(count=160):
 def test_bpmip_updates_after_each_bag_by_plain_backpropagation():
     job, rng = job_of(bags(), target="bag", label="y", network="bpmip"), np.random.default_rng(1)
     recipe = choose_recipe(job.settings, 100, 5)
-    ensemble = Ensemble(job.arrays.plan, choose_design(job.arrays.plan, job.settings, 1, recipe))
+    ensemble = Ensemble(
+        job.arrays.plan, choose_design(job.arrays.plan, job.settings, 1, recipe, {})
+    )
     sizes, labels, counted = [3, 40, 1, 0, 7, 2, 5], [1, 0, 1, 1, 0, 0, 1], [1, 1, 1, 1, 0, 1, 1]
     z = rng.normal(size=(sum(sizes), 2))
     batch = Batch(np.ones(7, bool), None, None, (first(set_batch(sizes, z)),))

@@ -21,7 +21,7 @@ def movement(job: Job) -> list[str]:
     fitted, by_order = training.fit(0).fitted, []
     for _ in range(ORDERS):
         walker = Walker(
-            _shuffled(job.arrays, rng), job.examples.rows, training.ensemble.design.allowance
+            _shuffled(job.arrays, rng), job.examples, training.ensemble.design.allowance
         )
         scorer = Scorer(training.ensemble, walker, fold.test)
         by_order.append(scorer.predict(fitted, fold.test, rng)[:, 1])

@@ -1,5 +1,6 @@
 """Turn the row numbers of a walk into a batch: the tree of arrays that a network reads."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ from numpy.typing import NDArray
 from relnet.batching.walk import Visit
 from relnet.features.arrays import Arrays
 from relnet.features.encoders import Encoder, slots_of
-from relnet.features.tables import NEVER
+from relnet.plan.numbers import reads_as_age
+from relnet.schema.times import ALWAYS, NEVER
 from relnet.schema.values import DAY
 
 Array = Any  # NumPy's on the host, JAX's inside a compiled program
@@ -50,26 +52,61 @@ class Gatherer:
         children = tuple(map(self.gather, visit.children))
         batch = Batch(visit.rows >= 0, raw_numbers(self._arrays, visit), slots, children)
         if sets := visit.sets:
-            return batch._replace(owners=sets.owners, fed=sets.fed, sizes=sets.sizes)
+            # The latest rows of a set are no sample of it, so their sum is not scaled up.
+            sizes = sets.fed if visit.node.is_ordered else sets.sizes
+            return batch._replace(owners=sets.owners, fed=sets.fed, sizes=sizes)
         return batch
 
 
 def raw_numbers(arrays: Arrays, visit: Visit) -> NDArray[np.float32]:
-    """[batches, rows, numbers], NaN where missing."""
-    table = arrays.tables[visit.node.table]
-    stored = table.numbers.take(visit.rows, axis=0)
-    derived: list[Array] = []
-    for date in table.dates:
-        moments = date.moments.take(visit.rows)
-        known = np.where(moments == NEVER, np.float32("nan"), np.float32(0))
-        derived.append(moments / DAY + known)
-        derived += [part.take(visit.rows) + known for part in date.calendar]
-    derived += [np.log1p(c.sets.sizes, dtype=np.float32) for c in visit.children if c.sets]
+    """[batches, rows, numbers], in the order of `number_inputs`; NaN where missing or hidden."""
+    stored = arrays.tables[visit.node.table].numbers.take(visit.rows, axis=0)
+    derived = [*_date_parts(arrays, visit), *_set_parts(arrays, visit)]
     if not derived:
         return stored
-    # Column by column: NumPy concatenates along a short last axis ten times slower.
-    numbers = np.empty((*visit.rows.shape, stored.shape[-1] + len(derived)), np.float32)
-    numbers[..., : stored.shape[-1]] = stored
-    for position, column in enumerate(derived, start=stored.shape[-1]):
-        numbers[..., position] = column
+    # Block by block: NumPy concatenates along a short last axis ten times slower.
+    blocks = [stored, *(part if part.ndim == 3 else part[..., None] for part in derived)]
+    ends = np.cumsum([block.shape[-1] for block in blocks])
+    numbers = np.empty((*visit.rows.shape, ends[-1]), np.float32)
+    for block, end in zip(blocks, ends, strict=True):
+        numbers[..., end - block.shape[-1] : end] = block
     return numbers
+
+
+def _date_parts(arrays: Arrays, visit: Visit) -> Iterator[Array]:
+    node, cutoffs, table = visit.node, visit.cutoffs, arrays.plan.tables[visit.node.table]
+    for column, date in zip(table.of_kind("date"), arrays.tables[node.table].dates, strict=True):
+        moments, is_age = date.moments.take(visit.rows), reads_as_age(arrays.plan, node, column)
+        is_hidden = moments == NEVER
+        is_checked = column.name in table.known_in_advance or (
+            node.edge and node.edge.is_dated_by(column)
+        )
+        if cutoffs is not None and not is_checked:
+            day_ends = np.where(moments % DAY, moments, moments + DAY - 1)
+            is_hidden = day_ends >= cutoffs if is_age else moments > cutoffs
+        known = np.where(is_hidden, np.float32("nan"), np.float32(0))
+        yield (_age(cutoffs, moments) if is_age else moments / DAY) + known
+        yield from (part.take(visit.rows) + known for part in date.calendar)
+
+
+def _set_parts(arrays: Arrays, visit: Visit) -> Iterator[Array]:
+    if visit.sets and visit.sets.later is not None:
+        yield np.log1p(visit.sets.later, dtype=np.float32)
+    for child in visit.children:
+        sets, edge = child.sets, child.node.edge
+        if not (sets and edge):
+            continue
+        yield np.log1p(sets.sizes, dtype=np.float32)
+        if child.node.is_ordered and (moments := arrays.edges[edge].moments) is not None:
+            for places in (sets.starts, sets.ends - 1):
+                found = moments.take(places)
+                yield np.where(
+                    (sets.sizes > 0) & (found != ALWAYS), _age(visit.cutoffs, found), np.nan
+                )
+        if child.node.is_summarised:
+            yield arrays.running[edge].summaries(sets.starts, sets.ends)
+
+
+def _age(cutoffs: Array, moments: Array) -> Array:
+    """Logarithmic from an hour up, and negative for a date that is known in advance."""
+    return np.arcsinh((cutoffs - moments).astype(np.float32) / (DAY // 24))

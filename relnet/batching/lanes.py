@@ -23,12 +23,15 @@ class Lanes(NamedTuple):
 def with_lanes(
     node: Node, batch: Batch, longest: dict[str, int], rng: np.random.Generator | None
 ) -> Batch:
-    """Sets are fed in a random order if given `rng`, else in one that follows from their values."""
+    """An undated set is shuffled if given `rng`, else fed in an order that its values decide."""
     children = zip(node.children, batch.children, strict=True)
     batch = batch._replace(children=tuple(with_lanes(n, b, longest, rng) for n, b in children))
     if not node.is_set:
         return batch
-    ranks = rng.random(batch.owners.shape) if rng else _signatures(batch)
+    if node.is_ordered:
+        ranks = np.zeros(batch.owners.shape)
+    else:
+        ranks = rng.random(batch.owners.shape) if rng else _signatures(batch)
     order = np.lexsort((ranks, batch.owners), axis=-1)
     return batch._replace(lanes=_lay_out(batch, order, longest[node.path]))
 

@@ -18,7 +18,7 @@ class Packer:
         """Measures how many rows each of these examples brings to each set."""
         plan = walker.arrays.plan
         self._paths = [node.path for node in (plan.root, *plan.sets)]
-        self._rows = np.zeros((len(walker.target_rows), len(self._paths)), np.int32)
+        self._rows = np.zeros((len(walker.examples), len(self._paths)), np.int32)
         self._rows[examples, 0] = 1
         self._examples = examples
         self.longest = dict.fromkeys(self._paths[1:], 1)

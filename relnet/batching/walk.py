@@ -4,13 +4,14 @@ The result is ragged: a set's rows lie end to end, each with the position of its
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from relnet.features.arrays import Arrays
+from relnet.features.examples import Examples
 from relnet.features.joins import Children, Parents
 from relnet.plan.tree import Node
 
@@ -22,11 +23,17 @@ FEWEST_FED = 8
 
 @dataclass(frozen=True)
 class Sets:
-    """Shapes are [batches, rows] and [batches, owners]."""
+    """Shapes are [batches, rows] for `owners`, and otherwise [batches, owners]."""
 
-    owners: Ints  # for each row; padding belongs to an extra owner after the last
-    fed: Ints  # for each owner, how many of its rows are in the batch
-    sizes: Ints  # and how many it has
+    owners: Ints  # padding belongs to an extra owner after the last
+    fed: Ints  # how many of an owner's rows are in the batch
+    starts: Ints  # where its visible rows lie in `Children`
+    ends: Ints
+    later: Ints | None  # [batches, rows]: in an ordered set, the visible rows after each one
+
+    @property
+    def sizes(self) -> Ints:
+        return self.ends - self.starts
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class Visit:
     node: Node
     rows: Ints  # [batches, rows]: row numbers in the node's table, -1 for none
     examples: Ints  # [batches, rows]: the example that each row serves
+    cutoffs: Ints | None  # and that example's cutoff
     children: tuple["Visit", ...]
     sets: Sets | None = None
 
@@ -46,8 +54,9 @@ class Visit:
 @dataclass(frozen=True)
 class Walker:
     arrays: Arrays
-    target_rows: Ints  # by example
-    allowance: int  # an example's larger sets are sampled down to about this many rows a node
+    examples: Examples
+    allowance: int  # an example's larger sets are thinned to about this many rows a node
+    latest: dict[str, int] = field(default_factory=dict)  # most rows of an ordered set, by path
 
     def walk(
         self,
@@ -56,34 +65,54 @@ class Walker:
         rng: np.random.Generator | None = None,
     ) -> Visit:
         """`examples` is [batches, slots], -1 where empty. Without capacities, one exact batch."""
+        target_rows, moments = self.examples.rows, self.examples.cutoffs
+        if not len(target_rows):  # only empty slots, but `take` needs something to take
+            target_rows, moments = (
+                np.zeros(1, np.int32),
+                None if moments is None else np.zeros(1, int),
+            )
 
         def visit(node: Node, rows: Ints, served: Ints, allowed: Ints, sets: Sets | None) -> Visit:
             rows = rows.astype(np.intp)  # once, or every `take` would do it
-            children = tuple(follow(child, rows, served, allowed) for child in node.children)
-            return Visit(node, rows, served, children, sets)
+            cutoffs = None if moments is None else moments.take(served)
+            here = Visit(node, rows, served, cutoffs, (), sets)
+            return replace(here, children=tuple(follow(c, here, allowed) for c in node.children))
 
-        def follow(node: Node, rows: Ints, served: Ints, allowed: Ints) -> Visit:
+        def follow(node: Node, above: Visit, allowed: Ints) -> Visit:
             assert node.edge is not None
-            link = self.arrays.edges[node.edge]
+            link, rows = self.arrays.edges[node.edge], above.rows
             if isinstance(link, Parents):
-                return visit(node, link.rows.take(rows), served, allowed, None)
+                parents = link.rows.take(rows)
+                if link.moments is not None and above.cutoffs is not None:
+                    parents = np.where(link.moments.take(rows) < above.cutoffs, parents, -1)
+                return visit(node, parents, above.examples, allowed, None)
             starts, ends = link.starts.take(rows), link.ends.take(rows)
+            if link.moments is not None and above.cutoffs is not None:
+                ends = _visible_ends(link.moments, starts, ends, above.cutoffs)
             if not node.is_set:
                 only = link.rows.take(np.where(ends > starts, starts, -1))
-                return visit(node, only, served, allowed, None)
-            fed = np.minimum(ends - starts, allowed)
-            capacity = capacities[node.path] if capacities else int(fed.sum())
-            spread = _Spread(fed, capacity)
+                return visit(node, only, above.examples, allowed, None)
+
+            fed = np.minimum(
+                ends - starts, np.minimum(allowed, self.latest.get(node.path, self.allowance))
+            )
+            spread = _Spread(fed, capacities[node.path] if capacities else int(fed.sum()))
             is_nested = any(below.is_set for child in node.children for below in child.descend())
-            # Another sample would bring other sets below it, for which no room was measured.
-            members = _members(link, starts, ends - starts, spread, None if is_nested else rng)
+            later = None
+            if node.is_ordered:
+                places = _consecutive(link, ends - fed, spread)
+                later = np.maximum(spread(ends, 0) - 1 - places, 0)
+            else:
+                # Another sample would bring other sets below it, for which no room was measured.
+                places = _sampled(link, starts, ends - starts, spread, None if is_nested else rng)
             if is_nested:
                 allowed = spread(np.maximum(allowed // np.maximum(fed, 1), FEWEST_FED), 0)
             slots = np.broadcast_to(np.arange(rows.shape[1], dtype=np.int32), rows.shape)
-            sets = Sets(spread(slots, rows.shape[1]), fed, ends - starts)
-            return visit(node, members, spread(served, -1), allowed, sets)
+            sets = Sets(spread(slots, rows.shape[1]), fed, starts, ends, later)
+            members = link.rows.take(places, mode="clip")
+            return visit(node, members, spread(above.examples, -1), allowed, sets)
 
-        rows = np.where(examples >= 0, self.target_rows.take(examples), np.int32(-1))
+        rows = np.where(examples >= 0, target_rows.take(examples), np.int32(-1))
         return visit(
             self.arrays.plan.root, rows, examples, np.full_like(rows, self.allowance), None
         )
@@ -112,11 +141,28 @@ class _Spread:
         return padded.take(self._sources, mode="clip")
 
 
-def _members(
+def _visible_ends(moments: Ints, starts: Ints, ends: Ints, cutoffs: Ints) -> Ints:
+    """Bisect every set at once for its first row at or after the cutoff."""
+    low, high, limits = starts.flatten(), ends.flatten(), cutoffs.ravel()
+    open_ = np.flatnonzero((high > low) & (moments.take(high - 1) >= limits))
+    while len(open_):
+        middle = low[open_] + (high[open_] - low[open_]) // 2
+        is_visible = moments[middle] < limits[open_]
+        low[open_[is_visible]] = middle[is_visible] + 1
+        high[open_[~is_visible]] = middle[~is_visible]
+        open_ = open_[low[open_] < high[open_]]
+    return high.reshape(ends.shape)
+
+
+def _consecutive(link: Children, starts: Ints, spread: _Spread) -> Ints:
+    firsts = np.cumsum(spread.fed, axis=1, dtype=np.int32) - spread.fed
+    return spread(starts - firsts, len(link.rows)) + np.arange(spread.capacity)
+
+
+def _sampled(
     link: Children, starts: Ints, sizes: Ints, spread: _Spread, rng: np.random.Generator | None
 ) -> Ints:
-    firsts = np.cumsum(spread.fed, axis=1, dtype=np.int32) - spread.fed
-    places = spread(starts - firsts, len(link.rows)) + np.arange(spread.capacity)
+    places = _consecutive(link, starts, spread)
     if (sampled := sizes > spread.fed).any():
         # An even stride through each set that is too large, from a random start while training.
         fed = spread.fed[sampled]
@@ -124,4 +170,4 @@ def _members(
         offsets = np.repeat(rng.random(len(fed)), fed) if rng else 0.5
         strides = np.repeat(sizes[sampled] / fed, fed)
         places[spread(sampled, False)] += ((steps + offsets) * strides).astype(np.intp) - steps
-    return link.rows.take(places, mode="clip")
+    return places

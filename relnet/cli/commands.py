@@ -134,7 +134,9 @@ def evaluate(as_json: bool, **arguments: Any) -> None:
 @click.option(
     "--threshold", type=float, metavar="P", help="Predict positive from this probability."
 )
+@click.option("--at", metavar="DATE", help="Predict as of this moment, from earlier rows only.")
 @options.into
+@click.option("--append", is_flag=True, help="Add to the table, with the model's id and the time.")
 @click.option("--out", metavar="FILE", help="Write the predictions, as .csv or .parquet.")
 def predict(**arguments: Any) -> None:
     """Score the target's rows, labelled or not. Without --into or --out, print them as CSV.

@@ -33,6 +33,15 @@ into = click.option(
 task = _together(
     click.option("--target", metavar="TABLE", help="The table whose rows are predicted."),
     click.option("--class", "--label", "label", metavar="COLUMN", help="The column to predict."),
+    click.option(
+        "--forecast",
+        metavar="SQL",
+        help="Instead of --class: an aggregate over future rows, such as sum(amount).",
+    ),
+    click.option(
+        "--over", metavar="TABLE", help="The table, or path, whose rows --forecast aggregates."
+    ),
+    click.option("--horizon", metavar="30d", help="How far --forecast looks, in h, d or w."),
     click.option("--positive", metavar="V[,V]", help="The classes that count as positive."),
     click.option(
         "--task",
@@ -51,9 +60,8 @@ task = _together(
     ),
     click.option(
         "--time",
-        metavar="none",
-        type=_choice("none"),
-        help="Examples see all linked rows, whatever their dates.",
+        metavar="COLUMN|none",
+        help="The date at which each example is predicted: it sees only earlier rows.",
     ),
     click.option(
         "--depth", type=int, metavar="N", help="Follow up to N links of any kind from the target."

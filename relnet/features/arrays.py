@@ -1,12 +1,19 @@
 """Everything that a plan reads from a database, held apart from it."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
 
 from relnet.errors import RelnetError, find_name, suggest
 from relnet.features.joins import Children, Parents, join_downward, join_upward
+from relnet.features.running import Running, run_along
 from relnet.features.tables import TableArrays, read_table
-from relnet.plan.tree import Edge, Plan
-from relnet.schema.columns import respell
+from relnet.plan.tree import Edge, Node, Plan
+from relnet.schema.columns import Column, respell
+from relnet.schema.times import NEVER, Clock
 from relnet.sources.catalog import ROWID
 from relnet.sources.database import Database
 
@@ -16,28 +23,44 @@ class Arrays:
     plan: Plan
     tables: dict[str, TableArrays]
     edges: dict[Edge, Parents | Children]
+    running: dict[Edge, Running]  # for the sets that are summarised
+
+    def rows_without_date(self) -> dict[str, int]:
+        """By table, the linked rows that no cutoff shows."""
+        counts = {
+            edge.table: int(np.count_nonzero(link.moments[:-1] == NEVER))
+            for edge, link in self.edges.items()
+            if isinstance(link, Children) and link.moments is not None
+        }
+        return {table: count for table, count in counts.items() if count}
 
 
 def read_arrays(database: Database, plan: Plan) -> Arrays:
-    edges = dict.fromkeys(node.edge for node in plan.root.descend() if node.edge)
-    return Arrays(
-        plan,
-        {name: read_table(database, name, table) for name, table in plan.tables.items()},
-        {
-            edge: join_upward(database, edge.link)
-            if edge.upward
-            else join_downward(database, edge, plan.tables[edge.table])
-            for edge in edges
-        },
-    )
+    tables = {name: read_table(database, name, table) for name, table in plan.tables.items()}
+    edges: dict[Edge, Parents | Children] = {}
+    summarised, running = {node.edge for node in plan.sets if node.is_summarised}, {}
+    for edge in plan.edges:
+        if edge.upward:
+            edges[edge] = join_upward(database, edge)
+            continue
+        edges[edge] = link = join_downward(database, edge, plan.tables[edge.table], plan.is_timed)
+        if edge in summarised:
+            numbers = tables[edge.table].numbers.take(link.rows, axis=0)
+            running[edge] = run_along(numbers, link.starts, link.ends)
+    return Arrays(plan, tables, edges, running)
 
 
 def load_for_plan(database: Database, plan: Plan, whole_target: bool) -> Plan:
     """Load what a fitted model needs, and return its plan with this database's spellings."""
-    needed = {name: [*table.key] for name, table in plan.tables.items()}
+    needed = defaultdict(list, {name: [*table.key] for name, table in plan.tables.items()})
     for name, table in plan.tables.items():
         needed[name] += [column.name for column in table.columns if column.kind != "identity"]
-    for link in (node.edge.link for node in plan.root.descend() if node.edge):
+    clocks = [clock for edge in plan.edges for clock in edge.clocks]
+    clocks += filter(None, [plan.cutoff, plan.forecast.beginning if plan.forecast else None])
+    clocks += plan.forecast.clocks if plan.forecast else ()
+    for clock in clocks:
+        needed[clock.table].append(clock.column.name)
+    for link in [edge.link for edge in plan.edges] + [k for clock in clocks for k in clock.links]:
         needed[link.table] += link.columns
         needed[link.parent] += link.parent_columns
     for name, columns in needed.items():
@@ -46,13 +69,29 @@ def load_for_plan(database: Database, plan: Plan, whole_target: bool) -> Plan:
         for column in columns:
             _require(column, list(stored.types), f"Table {name} has no column")
         columns += stored.types if whole_target and name == plan.target else []
-        columns += [ROWID] if stored.has_rowid and not plan.tables[name].key else []
+        if stored.has_rowid and name in plan.tables and not plan.tables[name].key:
+            columns.append(ROWID)
         database.load(name, columns)
+    return _respelled(plan, cache(partial(respell, database)))
+
+
+def _respelled(plan: Plan, spell: Callable[[str, Column], Column]) -> Plan:
+    def clock(old: Clock) -> Clock:
+        return replace(old, column=spell(old.table, old.column))
+
+    def node(old: Node) -> Node:
+        edge = old.edge and replace(old.edge, clocks=tuple(map(clock, old.edge.clocks)))
+        return replace(old, edge=edge, children=tuple(map(node, old.children)))
+
+    if forecast := plan.forecast:
+        beginning = forecast.beginning and clock(forecast.beginning)
+        forecast = replace(forecast, clocks=tuple(map(clock, forecast.clocks)), beginning=beginning)
     tables = {
-        name: replace(table, columns=tuple(respell(database, name, c) for c in table.columns))
+        name: replace(table, columns=tuple(spell(name, column) for column in table.columns))
         for name, table in plan.tables.items()
     }
-    return replace(plan, tables=tables)
+    cutoff = plan.cutoff and clock(plan.cutoff)
+    return replace(plan, root=node(plan.root), tables=tables, cutoff=cutoff, forecast=forecast)
 
 
 def _require(name: str, names: list[str], missing: str) -> None:

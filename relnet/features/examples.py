@@ -1,28 +1,35 @@
 """The target rows to learn from or to score."""
 
+import logging
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import duckdb
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from relnet.errors import RelnetError
+from relnet.features.expression import blamed_on, one_expression, typed_rows
 from relnet.features.joins import row_order
-from relnet.features.labels import Label, read_label
+from relnet.features.labels import FEWEST_LABELS, Label, read_label
 from relnet.features.tables import key_text, to_numpy
+from relnet.features.windows import data_span, end_of_data, label_windows
 from relnet.plan.tree import Plan
 from relnet.schema import values
+from relnet.schema.columns import Column
 from relnet.schema.names import names_a_code
 from relnet.schema.schema import Schema
-from relnet.settings import Settings
+from relnet.schema.times import NEVER, Clock, moment_sql
+from relnet.settings import Settings, as_list
 from relnet.sources.catalog import ROWID
 from relnet.sources.database import Database
-from relnet.sources.sql import ROW, first_line, quote, quote_all
+from relnet.sources.sql import ROW, quote
 
 CHOSEN = "#chosen"
+
+log = logging.getLogger("relnet")
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,7 @@ class Examples:
     rows: NDArray[np.int32]
     keys: pa.Table
     fingerprints: NDArray[np.uint64]  # of the keys: how a model knows the rows it trained on
+    cutoffs: NDArray[np.int64] | None = None
     answers: NDArray[np.float64] | None = None
     groups: NDArray[np.int64] | None = None
     splits: NDArray[np.str_] | None = None
@@ -44,66 +52,133 @@ class Examples:
         return replace(self, **{name: part.take(positions) for name, part in given.items()})
 
 
-def examples_to_score(database: Database, plan: Plan, where: str | None) -> Examples:
-    return Examples(*_choose(database, plan, where, {}))
+def examples_to_score(
+    database: Database, plan: Plan, where: str | None, at: str | None
+) -> Examples:
+    if at and not plan.is_timed:
+        raise RelnetError("--at needs a model with a cutoff or a forecast. Leave it out.")
+    moment = _read_moment(database, at) if at else None
+    forecast = plan.forecast
+    clock = forecast.beginning if forecast else plan.cutoff
+    _choose(database, plan, list(plan.tables[plan.target].columns), where, {}, clock)
+    examples = _read_chosen(database, plan)
+    if forecast and moment is not None and examples.cutoffs is not None:
+        existed = (examples.cutoffs < moment) | (examples.cutoffs == NEVER)
+        examples = examples.take(np.flatnonzero(existed))
+    if forecast and moment is None:
+        moment = end_of_data(database, forecast)
+    if moment is not None:
+        return replace(examples, cutoffs=np.full(len(examples), moment))
+    if examples.cutoffs is not None and (undated := examples.cutoffs == NEVER).any():
+        log.warning(
+            "%d rows have no %s, and are scored at the end of the data.", undated.sum(), clock
+        )
+        dated = [(edge.table, edge.clocks) for edge in plan.edges if edge.clocks]
+        spans = filter(None, (data_span(database, *source) for source in dated))
+        end = max((end for _, end in spans), default=0)
+        return replace(examples, cutoffs=np.where(undated, end, examples.cutoffs))
+    return examples
 
 
 def labelled_examples(
     schema: Schema, plan: Plan, settings: Settings, split: str | None
 ) -> tuple[Examples, Label]:
-    database = schema.database
-    target = database.table(plan.target)
+    database, target = schema.database, schema.database.table(plan.target)
     roles = {"label": settings.label, "grouping": settings.group, "split": split}
     columns = {role: target.column(name) for role, name in roles.items() if name}
-    chosen = _choose(database, plan, settings.where, columns)
-    if not len(chosen[0]):
+    _choose(
+        database,
+        plan,
+        list(schema.columns(target.name).values()),
+        settings.where,
+        columns,
+        plan.cutoff,
+    )
+    if not database.row_count(CHOSEN):
         cause = "--where keeps no row" if settings.where else "there are no rows"
         raise RelnetError(f"In {target.name}, {cause}. Check --target and --where.")
-    name = f"{target.name}.{columns['label']}"
-    is_code = columns["label"] in schema.link_columns(target.name) or names_a_code(columns["label"])
+    if plan.forecast:
+        database.keep(CHOSEN, label_windows(schema, plan, CHOSEN))
+        name = f"{plan.forecast.expression} over {plan.forecast.table}"
+        is_code = not values.is_numeric(database.stored_type(CHOSEN, "label"))
+        if not (is_code or settings.task or as_list(settings.positive)):
+            settings = msgspec.structs.replace(settings, task="regression")
+    else:
+        name = f"{target.name}.{columns['label']}"
+        is_code = columns["label"] in schema.link_columns(target.name) or names_a_code(
+            columns["label"]
+        )
     label, answers = read_label(database, CHOSEN, "label", name, settings, is_code)
-    examples = Examples(
-        *chosen,
-        answers,
-        _groups(_texts(database, "grouping")) if settings.group else None,
-        to_numpy(pc.utf8_lower(_texts(database, "split")).fill_null("")).astype(str)
+    examples = replace(
+        _read_chosen(database, plan),
+        answers=answers,
+        groups=_groups(_texts(database, "grouping")) if settings.group else None,
+        splits=to_numpy(pc.utf8_lower(_texts(database, "split")).fill_null("")).astype(str)
         if split
         else None,
     )
-    return examples.take(np.flatnonzero(~np.isnan(answers))), label
+    usable = ~np.isnan(answers)
+    if examples.cutoffs is not None and (undated := usable & (examples.cutoffs == NEVER)).any():
+        if np.count_nonzero(usable := usable & ~undated) < FEWEST_LABELS:
+            raise RelnetError(f"{plan.cutoff} is NULL in nearly all labelled rows. Change --time.")
+        log.warning("%d labelled rows have no %s, and are left out.", undated.sum(), plan.cutoff)
+    return examples.take(np.flatnonzero(usable)), label
 
 
 def _choose(
-    database: Database, plan: Plan, where: str | None, extra: dict[str, str]
-) -> tuple[NDArray[np.int32], pa.Table, NDArray[np.uint64]]:
+    database: Database,
+    plan: Plan,
+    judged: list[Column],
+    where: str | None,
+    extra: dict[str, str],
+    clock: Clock | None,
+) -> None:
     """Keep the target's rows that `where` selects as CHOSEN, with some columns under new names."""
-    name, table, key = plan.target, plan.tables[plan.target], _key(database, plan, plan.target)
-    naming = key_text(database, name, key) if key else f"{ROW}::VARCHAR"
+    name, key = plan.target, _key(database, plan, plan.target)
+    rows = quote(name)
+    if where:
+        fix = f"Write one SQL condition on the columns of {name}, with text in single quotes."
+        typed = typed_rows(database, name, [c for c in judged if c.kind in ("number", "date")])
+        with blamed_on("--where", fix):
+            condition = one_expression(where)
+            database.keep("#kept", f"(SELECT {ROW} AS kept FROM {typed} {rows} WHERE {condition})")
+        rows = f'(FROM {rows} WHERE {ROW} IN (SELECT kept FROM "#kept"))'
+    naming = key_text(database, name, key, "t") if key else f"t.{ROW}::VARCHAR"
     selected = [
-        f"{ROW}::INTEGER AS target_row",
+        f"t.{ROW}::INTEGER AS target_row",
         f"md5_number_lower({naming}) AS fingerprint",
-        *(f"{_portable(database, name, column)} AS key{i}" for i, column in enumerate(key)),
-        *(f"{quote(column)} AS {role}" for role, column in extra.items()),
+        *(f"t.{_portable(database, name, column)} AS key{i}" for i, column in enumerate(key)),
+        *(f"t.{quote(column)} AS {role}" for role, column in extra.items()),
     ]
-    try:
-        # Parsed alone first, so that it can only ever be one condition.
-        condition = duckdb.SQLExpression(where or "true")
-        database.keep(
-            CHOSEN,
-            f"""(SELECT {", ".join(selected)} FROM {quote(name)} WHERE {condition}
-                 ORDER BY {row_order(database, name, table, quote(name))})""",
-        )
-    except duckdb.Error as error:
-        if not where:
-            raise
+    joins = ""
+    if clock:
+        joins, moment = moment_sql(database, (clock,), "t", as_seen=False)
+        selected.append(f"coalesce({moment}, {NEVER}) AS cutoff")
+    order = row_order(database, name, plan.tables[name], "t")
+    database.keep(CHOSEN, f"(SELECT {', '.join(selected)} FROM {rows} t {joins} ORDER BY {order})")
+
+
+def _read_chosen(database: Database, plan: Plan) -> Examples:
+    key = _key(database, plan, plan.target)
+    wanted = "^(target_row|fingerprint|cutoff|key[0-9]+)$"
+    chosen = database.arrow(f"SELECT COLUMNS('{wanted}') FROM {quote(CHOSEN)}")
+    keys = chosen.select([f"key{i}" for i in range(len(key))] or ["target_row"])
+    return Examples(
+        to_numpy(chosen["target_row"]),
+        keys.rename_columns(key or ["row"]),
+        to_numpy(chosen["fingerprint"]),
+        to_numpy(chosen["cutoff"]) if "cutoff" in chosen.column_names else None,
+    )
+
+
+def _read_moment(database: Database, text: str) -> int:
+    query = f"SELECT {values.as_moment('v', 'VARCHAR')} FROM (SELECT ? AS v)"
+    (moment,) = database.workspace.execute(query, [text]).fetchall()[0]
+    if moment is None:
         raise RelnetError(
-            f"--where failed: {first_line(error)}. Write one SQL condition on the columns of "
-            f"{name}, with text in single quotes."
-        ) from error
-    key_names = [f"key{i}" for i in range(len(key))] or ["target_row"]
-    listed = quote_all(["target_row", "fingerprint", *key_names])
-    rows, fingerprints, *keys = database.arrow(f"SELECT {listed} FROM {quote(CHOSEN)}").columns
-    return to_numpy(rows), pa.table(keys, names=key or ["row"]), to_numpy(fingerprints)
+            f"Cannot read --at {text}. Write it as 2024-06-30, or '2024-06-30 14:00'."
+        )
+    return moment
 
 
 def read_keys(database: Database, plan: Plan, table: str) -> pa.Table:

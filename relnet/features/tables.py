@@ -15,10 +15,9 @@ from numpy.typing import NDArray
 from relnet.plan.tree import TablePlan
 from relnet.schema import values
 from relnet.schema.columns import Column, column_sql
+from relnet.schema.times import NEVER
 from relnet.sources.database import Database
 from relnet.sources.sql import quote
-
-NEVER = 2**62  # the moment of a NULL date: later than any cutoff
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def read_table(database: Database, name: str, table: TablePlan) -> TableArrays:
 
     def sql(column: Column) -> str:
         if column.kind == "identity":
-            return key_text(database, name, table.key)
+            return key_text(database, name, table.key, quote(name))
         return column_sql(database, name, column)
 
     columns = table.of_kind("number")
@@ -66,9 +65,12 @@ def read_table(database: Database, name: str, table: TablePlan) -> TableArrays:
     )
 
 
-def key_text(database: Database, table: str, key: tuple[str, ...]) -> str:
+def key_text(database: Database, table: str, key: tuple[str, ...], alias: str) -> str:
     """SQL for one text that names a row, however its key is stored."""
-    parts = (values.as_key(quote(column), database.stored_type(table, column)) for column in key)
+    parts = (
+        values.as_key(f"{alias}.{quote(column)}", database.stored_type(table, column))
+        for column in key
+    )
     return f"concat_ws('|', {', '.join(parts)})"
 
 

@@ -34,6 +34,7 @@ class Contents:
     fitted: Fitted
     trained_on: NDArray[np.uint64]  # sorted fingerprints of the training rows' keys
     summary: Summary
+    trained_until: int | None  # the end of a forecast's last training window
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class _Document:
     vocabularies: dict[str, list[Vocabulary]]  # by node; scales/<its position>/<field>.npy
     weights: list[str]  # weights/<position>.npy, with the members along the first axis
     summary: Summary
+    trained_until: int | None
 
 
 def check_model_destination(path: Path) -> None:
@@ -68,6 +70,7 @@ def members_of(contents: Contents) -> dict[str, bytes]:
         {path: encoder.vocabularies for path, encoder in fitted.encoders.items()},
         list(fitted.members[0]),
         contents.summary,
+        contents.trained_until,
     )
     arrays: dict[str, NDArray[Any]] = {"trained_on": contents.trained_on}
     for i, name in enumerate(document.weights):
@@ -144,4 +147,5 @@ def _read_archive(archive: zipfile.ZipFile, path: Path) -> Contents:
         fitted,
         array("trained_on"),
         document.summary,
+        document.trained_until,
     )

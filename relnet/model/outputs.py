@@ -1,11 +1,14 @@
 """Predictions as the table that users get."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from relnet.errors import RelnetError
 from relnet.features.labels import Floats, Label
+from relnet.sources.ownership import RUN_COLUMNS
 
 
 def check_threshold(label: Label, threshold: float | None) -> None:
@@ -38,6 +41,18 @@ def prediction_table(
     table = keys
     for name, values in [*columns, ("in_training", in_training)]:
         table = with_column(table, name, values)
+    return table
+
+
+def with_cutoffs(table: pa.Table, cutoffs: NDArray[np.int64]) -> pa.Table:
+    return with_column(table, "as_of", pa.array(cutoffs, pa.timestamp("us")))
+
+
+def with_run(table: pa.Table, model_id: str) -> pa.Table:
+    """What tells one nightly run from the next."""
+    now = pa.scalar(datetime.now(UTC), pa.timestamp("us"))
+    for name, value in zip(RUN_COLUMNS, (model_id, now), strict=True):
+        table = with_column(table, name, pa.repeat(value, len(table)))
     return table
 
 

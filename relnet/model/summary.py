@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from relnet.features.examples import Examples
 from relnet.features.labels import Label
 from relnet.model.text import describe_summary
-from relnet.plan.tree import LeftOut
+from relnet.plan.tree import LeftOut, Plan
 from relnet.settings import LabelValue, TaskKind
 from relnet.training.leaks import Giveaway
 
@@ -18,12 +21,29 @@ class TaskSummary:
     positive: LabelValue | None
     examples: int
     left_out: tuple[LeftOut, ...]
+    cutoff: str | None  # table.column
+    time: str  # what was chosen about time, in words
+    undated_tables: tuple[str, ...]  # which no cutoff can protect
 
     @classmethod
-    def of(cls, target: str, label: Label, examples: int, left_out: list[LeftOut]) -> "TaskSummary":
-        positive = label.classes[1] if label.kind == "binary" else None
+    def of(
+        cls, plan: Plan, label: Label, examples: Examples, left_out: list[LeftOut]
+    ) -> "TaskSummary":
+        time = plan.timing
+        if plan.forecast and examples.cutoffs is not None:
+            moments = np.unique(examples.cutoffs).astype("M8[us]").astype("M8[D]")
+            time += f", at {len(moments)} cutoffs from {moments[0]} to {moments[-1]}"
         return cls(
-            target, label.name, label.kind, label.classes, positive, examples, tuple(left_out)
+            plan.target,
+            label.name,
+            label.kind,
+            label.classes,
+            label.classes[1] if label.kind == "binary" else None,
+            len(examples),
+            tuple(left_out),
+            str(plan.cutoff) if plan.cutoff else None,
+            time,
+            plan.undated_tables,
         )
 
 

@@ -36,6 +36,11 @@ def describe_task(task: "TaskSummary") -> str:
     )
 
 
+def describe_time(timing: str, undated: tuple[str, ...]) -> str:
+    unprotected = f"\nno cutoff can protect these undated tables: {', '.join(undated)}"
+    return field("Time", timing + unprotected * bool(undated))
+
+
 def describe_left_out(left_out: Iterable[LeftOut], with_paths: bool) -> list[str]:
     by_reason = defaultdict(list)
     for item in left_out:
@@ -53,6 +58,7 @@ def describe_left_out(left_out: Iterable[LeftOut], with_paths: bool) -> list[str
 def describe_summary(summary: "Summary") -> str:
     lines = [
         describe_task(summary.task),
+        describe_time(summary.task.time, summary.task.undated_tables),
         *describe_left_out(summary.task.left_out, with_paths=False),
         field("Network", summary.network),
         field("Scored on", f"{summary.scored_rows:,} {summary.scored_on}"),

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from relnet.batching.gather import Batch
+from relnet.network.gated import gated_recurrence
 from relnet.network.layers import Scope, Signal, selecting
 from relnet.plan.tree import Node
 
@@ -16,10 +17,14 @@ def aggregate(scope: Scope, node: Node, batch: Batch, rows: Signal) -> Array:
 
     The sum is scaled up where only a sample of the set was fed. An empty set gives zeros.
     """
-    hidden = jax.nn.relu(selecting(scope, node.path, rows, scope.design.set_width))
+    drives = selecting(scope, node.path, rows, scope.design.set_width)
+    hidden = jax.nn.relu(drives)
     total, peak = sum_and_max(hidden, batch.owners, len(batch.fed))
     mean = total / jnp.maximum(batch.fed, 1)[:, None]
-    return jnp.concatenate([jnp.log1p(mean * batch.sizes[:, None]), mean, peak], axis=-1)
+    parts = [jnp.log1p(mean * batch.sizes[:, None]), mean, peak]
+    if node.is_ordered and scope.design.gated_rows:
+        parts.append(gated_recurrence(scope, node, batch, hidden))
+    return jnp.hstack(parts)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))

@@ -16,6 +16,8 @@ class Design:
     embedding_width: int  # 0 makes every category one-hot
     ramps: dict[str, int]  # for each number, by node
     allowance: int  # see `Walker`
+    latest: dict[str, int]
+    gated_rows: int  # how many of an ordered set's latest rows the gated recurrence reads
 
     @property
     def is_recurrent(self) -> bool:

@@ -25,7 +25,7 @@ def as_bags(plan: Plan, network: str) -> tuple[Plan, list[LeftOut]]:
         own = plan.tables[plan.target]
         left_out += [LeftOut("column", f"{plan.target}.{c.name}", reason) for c in own.columns]
         tables[plan.target] = replace(own, columns=())
-    return Plan(root, tables), left_out
+    return replace(plan, root=root, tables=tables), left_out
 
 
 def _without_sets(node: Node) -> Node:

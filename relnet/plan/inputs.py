@@ -3,6 +3,7 @@
 from relnet.plan.tree import LeftOut, Node, TablePlan
 from relnet.schema.columns import Column
 from relnet.schema.schema import Schema
+from relnet.settings import as_list
 
 IDENTITY_USES = 10
 IDENTITY_ROWS = 1000  # in a larger table, a row's other columns describe it better
@@ -42,7 +43,8 @@ def plan_table(
     references = sorted(
         {column for link in links if link.table == table for column in link.columns}
     )
-    return TablePlan(key, tuple(columns), tuple(references)), left_out
+    known = tuple(as_list(schema.stated[table].known_in_advance))
+    return TablePlan(key, tuple(columns), tuple(references), known), left_out
 
 
 def _most_uses(schema: Schema, root: Node, table: str) -> float:

@@ -3,23 +3,51 @@
 from typing import NamedTuple
 
 from relnet.plan.tree import Node, Plan
+from relnet.schema.columns import Column
+
+RECENT_ROWS = (1, 8, 32)
+SUMMARIES = ("sum", "min", "max", "mean", *(f"mean of latest {rows}" for rows in RECENT_ROWS))
 
 
 class NumberInput(NamedTuple):
     table: str
-    column: str
-    part: str  # "value", a part of a date, or "count" for the size of a linked set
+    column: str  # empty for what describes a set, or a row's place in one
+    part: str
     has_missing: bool
 
 
 def number_inputs(plan: Plan, node: Node) -> list[NumberInput]:
-    table = plan.tables[node.table]
-    inputs = [
-        NumberInput(node.table, c.name, "value", c.has_missing) for c in table.of_kind("number")
-    ]
+    name, table = node.table, plan.tables[node.table]
+    inputs = [NumberInput(name, c.name, "value", c.has_missing) for c in table.of_kind("number")]
     for column in table.of_kind("date"):
-        inputs.append(NumberInput(node.table, column.name, "date", column.has_missing))
+        part = "age" if reads_as_age(plan, node, column) else "date"
+        may_be_hidden = plan.is_timed and not (node.edge and node.edge.is_dated_by(column))
+        inputs.append(NumberInput(name, column.name, part, column.has_missing or may_be_hidden))
         parts = ("month", "weekday", "hour")[: 2 + column.has_hours]
-        inputs += [NumberInput(node.table, column.name, part, False) for part in parts]
-    sets = [child for child in node.children if child.is_set]
-    return inputs + [NumberInput(child.table, "", "count", False) for child in sets]
+        inputs += [NumberInput(name, column.name, part, False) for part in parts]
+    if node.is_ordered:
+        inputs.append(NumberInput(name, "", "rows since", False))
+    for child in node.children:
+        if child.is_set:
+            inputs.append(NumberInput(child.table, "", "count", False))
+        if child.is_ordered and plan.is_timed:
+            inputs += [
+                NumberInput(child.table, "", f"age of {row}", False) for row in ("first", "last")
+            ]
+        if child.is_summarised:
+            columns = plan.tables[child.table].of_kind("number")
+            inputs += [
+                NumberInput(child.table, c.name, s, False) for c in columns for s in SUMMARIES
+            ]
+    return inputs
+
+
+def reads_as_age(plan: Plan, node: Node, column: Column) -> bool:
+    """With a cutoff, every date does but the cutoff itself, whose age would always be 0."""
+    cutoff = plan.cutoff
+    if cutoff is None:
+        return plan.is_timed
+    above = node.edge.link if node.edge and node.edge.upward else None
+    is_its_row = above == cutoff.links[-1] if cutoff.links else node.edge is None
+    is_its_row &= node.hops == len(cutoff.links)
+    return not (is_its_row and column.name == cutoff.column.name)

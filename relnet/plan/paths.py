@@ -4,7 +4,6 @@ Unbounded, three hops give hundreds of paths on real schemas. The rules here kee
 (grandchildren; order, item, product; paper, citation, paper, word) within a few dozen.
 """
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -31,7 +30,18 @@ class _Path:
 
     def node(self) -> Node:
         edge = self.edges[-1] if self.edges else None
-        return Node(self.name, self.tables[-1], edge, tuple(p.node() for p in self.longer))
+        return Node(
+            self.name, self.tables[-1], edge, tuple(p.node() for p in self.longer), len(self.edges)
+        )
+
+
+def step_name(links: list[Link], link: Link, upward: bool) -> str:
+    """Where two tables have several links: parent(column) upward, child[column] downward."""
+    table, ends = link.parent if upward else link.table, {link.table, link.parent}
+    if len(ends) == 2 and sum({other.table, other.parent} == ends for other in links) == 1:
+        return table
+    columns = "+".join(link.columns)
+    return f"{table}({columns})" if upward else f"{table}[{columns}]"
 
 
 class PathFinder:
@@ -45,7 +55,6 @@ class PathFinder:
     ) -> None:
         self._schema, self._links, self._exclusion = schema, links, exclusion
         self._depth, self._wanted = depth, wanted
-        self._parallel = Counter(frozenset((link.table, link.parent)) for link in links)
         self.left_out: list[LeftOut] = []
 
     def grow(self, target: str) -> Node:
@@ -54,7 +63,7 @@ class PathFinder:
         for path in paths:
             for link, upward in self._steps(path):
                 table = link.parent if upward else link.table
-                name = f"{path.name}/{self._step_name(link, upward)}"
+                name = f"{path.name}/{step_name(self._links, link, upward)}"
                 is_wanted = any(f"{wanted}/".startswith(f"{name}/") for wanted in self._wanted)
                 reason = None if is_wanted else self._too_far(path, link, upward, len(paths))
                 if reason is None:
@@ -86,14 +95,6 @@ class PathFinder:
             if not last.upward or self._schema.counts(last.link).downward != "Sn":
                 steps.remove((last.link, not last.upward))
         return steps
-
-    def _step_name(self, link: Link, upward: bool) -> str:
-        """Where two tables have several links: parent(column) upward, child[column] downward."""
-        table = link.parent if upward else link.table
-        if link.table != link.parent and self._parallel[frozenset((link.table, link.parent))] == 1:
-            return table
-        columns = "+".join(link.columns)
-        return f"{table}({columns})" if upward else f"{table}[{columns}]"
 
     def _too_far(self, path: _Path, link: Link, upward: bool, nodes: int) -> str | None:
         """The rules that need no look at the next table, so that it need not be read."""

@@ -4,14 +4,20 @@ from dataclasses import replace
 
 from relnet.errors import RelnetError
 from relnet.plan.bags import MULTI_INSTANCE, as_bags
+from relnet.plan.cutoff import choose_cutoff
+from relnet.plan.forecast import plan_forecast
 from relnet.plan.inputs import plan_table
 from relnet.plan.paths import HOPS, PathFinder
 from relnet.plan.tree import LeftOut, Node, Plan, TablePlan
+from relnet.plan.visibility import with_clocks
 from relnet.schema.schema import Schema
+from relnet.schema.times import Times
 from relnet.settings import Settings, as_list
 from relnet.sources.catalog import Link
+from relnet.sources.ownership import holds_predictions
 
 EVOLVED_NODES = 10
+SUMMARISED_NUMBERS = 32
 
 
 def make_plan(
@@ -43,28 +49,59 @@ def make_plan(
             excluded[table] = reason
         return reason
 
-    finder = PathFinder(schema, links, exclusion, settings.depth, as_list(settings.paths))
-    root = finder.grow(target.name)
-    left_out: list[LeftOut] = []
+    # A link that --ignore cuts still dates its rows.
+    dating = [link for link in schema.links if not _is_cut(link, barred, set())]
+    times = Times(
+        schema, [k for k in dating if not holds_predictions(schema.database.tables[k.parent])]
+    )
+    wanted, forecast = as_list(settings.paths), None
+    if settings.forecast or settings.over or settings.horizon:
+        forecast, path = plan_forecast(schema, times, links, settings)
+        for link, _ in forecast.steps:
+            schema.counts(link)
+        if not any(
+            schema.exclusion(t) for link, _ in forecast.steps for t in (link.table, link.parent)
+        ):
+            wanted = [*wanted, path] if settings.depth is None else wanted
+    finder = PathFinder(schema, links, exclusion, settings.depth, wanted)
+    root, left_out = finder.grow(target.name), finder.left_out
     if settings.trainer == "evolution" and settings.depth is None:
-        root, left_out = _top_levels(root)
-    tables = {}
+        root, too_deep = _top_levels(root)
+        left_out += too_deep
+
+    if forecast:
+        cutoff, timing = None, f"a forecast over {path}, {settings.horizon} ahead"
+    else:
+        cutoff, timing = choose_cutoff(schema, times, root, settings.time)
+    root = with_clocks(times, root, bool(cutoff or forecast), cutoff.links if cutoff else ())
+    tables, unused = {}, []
     for table in dict.fromkeys(node.table for node in root.descend()):
         tables[table], columns = plan_table(
             schema, root, table, hidden if table == target.name else {}
         )
-        left_out += columns
-    for table in sorted(schema.database.tables.keys() - tables.keys()):
-        reason = excluded.get(table) or schema.exclusion(table) or "no planned path reaches it"
-        left_out.append(LeftOut("table", table, reason))
+        unused += columns
     root = _without_dead_ends(root, tables)
+    if settings.network == "auto":
+        root = _with_summaries(root, tables)
     used = {node.table for node in root.descend()}
-    left_out += [LeftOut("table", t, "has no inputs") for t in tables if t not in used]
-    plan = Plan(root, {table: tables[table] for table in tables if table in used})
+    for table in sorted(schema.database.tables.keys() - used):
+        reason = excluded.get(table) or schema.exclusion(table) or "no planned path reaches it"
+        unused.append(LeftOut("table", table, "has no inputs" if table in tables else reason))
+    tables = {name: table for name, table in tables.items() if name in used}
+    undated = [name for name in tables if (cutoff or forecast) and not times.column(name)]
+    plan = Plan(root, tables, cutoff, forecast, timing, tuple(undated))
     if settings.network in MULTI_INSTANCE:
         plan, unread = as_bags(plan, settings.network)
-        left_out += unread
-    return plan, left_out + finder.left_out
+        unused += unread
+    return plan, unused + left_out
+
+
+def _with_summaries(node: Node, tables: dict[str, TablePlan]) -> Node:
+    """The ordered sets nearest the target get them, unless their tables are very wide."""
+    if node.is_set:
+        numbers = len(tables[node.table].of_kind("number"))
+        return replace(node, is_summarised=node.is_ordered and 0 < numbers <= SUMMARISED_NUMBERS)
+    return replace(node, children=tuple(_with_summaries(child, tables) for child in node.children))
 
 
 def _is_cut(link: Link, barred: set[tuple[str, str]], ignored: set[tuple[str, str]]) -> bool:

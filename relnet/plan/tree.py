@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from relnet.schema.columns import Column
 from relnet.schema.links import Cardinality
+from relnet.schema.times import Clock
 from relnet.sources.catalog import Link
 
 
@@ -15,10 +16,19 @@ class Edge:
     link: Link
     upward: bool
     cardinality: Cardinality
+    clocks: tuple[Clock, ...] = ()  # a row is as late as the latest of them
 
     @property
     def table(self) -> str:
         return self.link.parent if self.upward else self.link.table
+
+    @property
+    def is_ordered(self) -> bool:
+        """Rows that are dated only by the owner that they share have no order among them."""
+        return any(clock.links[:1] != (self.link,) for clock in self.clocks)
+
+    def is_dated_by(self, column: Column) -> bool:
+        return any(not clock.links and clock.column.name == column.name for clock in self.clocks)
 
 
 @dataclass(frozen=True)
@@ -29,10 +39,16 @@ class Node:
     table: str
     edge: Edge | None = None
     children: tuple["Node", ...] = ()
+    hops: int = 0
+    is_summarised: bool = False  # its owner also gets exact summaries of the set
 
     @property
     def is_set(self) -> bool:
         return self.edge is not None and self.edge.cardinality == "Sn"
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.is_set and self.edge is not None and self.edge.is_ordered
 
     def descend(self) -> Iterator["Node"]:
         yield self
@@ -45,6 +61,7 @@ class TablePlan:
     key: tuple[str, ...]
     columns: tuple[Column, ...]  # the inputs, the same on every path
     references: tuple[str, ...]  # the columns of its planned links
+    known_in_advance: tuple[str, ...] = ()  # dates that no cutoff hides
 
     def of_kind(self, *kinds: str) -> list[Column]:
         return [column for column in self.columns if column.kind in kinds]
@@ -55,9 +72,31 @@ class TablePlan:
 
 
 @dataclass(frozen=True)
+class Forecast:
+    expression: str
+    table: str
+    steps: tuple[tuple[Link, bool], ...]  # from the target to `table`; True is upward
+    clocks: tuple[Clock, ...]  # of `table`
+    horizon: int  # microseconds
+    beginning: Clock | None  # the target's own date
+
+
+@dataclass(frozen=True)
 class Plan:
     root: Node
     tables: dict[str, TablePlan]
+    cutoff: Clock | None = None
+    forecast: Forecast | None = None
+    timing: str = ""  # what was chosen about time, and why
+    undated_tables: tuple[str, ...] = ()  # if there are cutoffs: those with no time column
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.cutoff or self.forecast)
+
+    @property
+    def edges(self) -> list[Edge]:
+        return list(dict.fromkeys(node.edge for node in self.root.descend() if node.edge))
 
     @property
     def target(self) -> str:

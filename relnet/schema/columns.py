@@ -14,6 +14,7 @@ from relnet.schema.profile import (
     profile_text,
 )
 from relnet.schema.spelling import find_spelling, spellings_for
+from relnet.sources.catalog import Table
 from relnet.sources.database import Database
 from relnet.sources.sql import quote
 
@@ -39,6 +40,7 @@ class Column:
     has_missing: bool = False
     distinct: int = 0  # for categories
     has_hours: bool = False  # for dates
+    spans_days: bool = False
     origin: float = 0.0  # subtracted from numbers whose differences float32 would lose
 
 
@@ -103,12 +105,15 @@ def respell(database: Database, table: str, column: Column) -> Column:
     return replace(column, spelling=spelling)
 
 
+def suggests_date(table: Table, name: str) -> bool:
+    return names.names_a_date(name) or bool(re.search("DATE|TIME", table.types.get(name, "")))
+
+
 def _judge(database: Database, table: str, name: str, trusted: bool) -> Column:
     type_ = database.stored_type(table, name)
     if values.is_temporal(type_):
         return Column(name, "date", "iso")
-    declared = database.tables[table].types.get(name, "") if table in database.tables else ""
-    may_be_date = names.names_a_date(name) or bool(re.search("DATE|TIME", declared))
+    may_be_date = table in database.tables and suggests_date(database.tables[table], name)
     is_number = values.is_quantity(type_)
     if is_number and not (may_be_date and values.is_numeric(type_)):
         return Column(name, "number")
@@ -167,7 +172,9 @@ def _refine(
         return Column(column.name, "constant")
     column = replace(column, has_missing=has_missing)
     if column.kind == "date":
-        return replace(column, has_hours=not profile.whole)
+        return replace(
+            column, has_hours=not profile.whole, spans_days=profile.high - profile.low >= 1
+        )
     span = profile.high - profile.low
     if profile.whole and not trusted:
         is_code = names.names_a_code(column.name)

@@ -3,6 +3,7 @@
 From one row, a link leads to exactly one row (S1), at most one (S01), or any number (Sn).
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,20 +39,34 @@ class LinkCounts:
         return self.linked_children / max(self.linked_parents, 1)
 
 
-def key_pairs(database: Database, link: Link) -> list[tuple[str, str]]:
-    """SQL for both sides of each column of a link, over the aliases `child` and `parent`."""
+def key_pairs(
+    database: Database, link: Link, child: str = "child", parent: str = "parent"
+) -> list[tuple[str, str]]:
+    """SQL for both sides of each column of a link, over the aliases of its two tables."""
     pairs = []
     for own, referenced in zip(link.columns, link.parent_columns, strict=True):
-        child, parent = f"child.{quote(own)}", f"parent.{quote(referenced)}"
+        pair = f"{child}.{quote(own)}", f"{parent}.{quote(referenced)}"
         types = database.stored_type(link.table, own), database.stored_type(link.parent, referenced)
         if not all(map(values.is_integer, types)):
-            child, parent = values.as_key(child, types[0]), values.as_key(parent, types[1])
-        pairs.append((child, parent))
+            pair = values.as_key(pair[0], types[0]), values.as_key(pair[1], types[1])
+        pairs.append(pair)
     return pairs
 
 
-def join_condition(database: Database, link: Link) -> str:
-    return " AND ".join(f"{child} = {parent}" for child, parent in key_pairs(database, link))
+def join_condition(database: Database, link: Link, child: str, parent: str) -> str:
+    return " AND ".join(map(" = ".join, key_pairs(database, link, child, parent)))
+
+
+def chain_sql(
+    database: Database, steps: Iterable[tuple[Link, bool]], alias: str
+) -> tuple[str, str]:
+    """Joins from the rows `alias` along links, each upward or not, and the last table's alias."""
+    joins = []
+    for link, upward in steps:
+        here, alias = alias, f"{alias}_"
+        table, ends = (link.parent, (here, alias)) if upward else (link.table, (alias, here))
+        joins.append(f"JOIN {quote(table)} {alias} ON {join_condition(database, link, *ends)}")
+    return " ".join(joins), alias
 
 
 def count_link(database: Database, link: Link) -> LinkCounts:

@@ -1,6 +1,7 @@
 """What the name of a table or column suggests."""
 
 import re
+from itertools import pairwise
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 
@@ -13,6 +14,15 @@ DATE_WORDS = {"date", "time", "datetime", "timestamp", "ts", "dt", "at", "on", "
 
 
 SPLIT_WORDS = {"split", "fold", "part", "partition", "set", "subset", "dataset", "sample"}
+
+
+AUDIT_WORDS = {"last", "update", "updated", "modified", "modification", "changed", "edited",
+               "etl", "loaded", "ingested", "imported", "synced", "refreshed", "extracted",
+               "lastupdate"}  # fmt: skip
+BIRTH_WORDS = {"birth", "birthdate", "birthday", "born", "dob"}
+BEGINNING_WORDS = {"signup", "signedup", "registration", "registered", "register", "hire", "hired",
+                   "hiredate", "join", "joined", "enrolled", "founded", "established",
+                   "since"}  # fmt: skip
 
 
 def words(name: str) -> list[str]:
@@ -38,6 +48,15 @@ def names_a_person(name: str) -> bool:
 
 def names_a_split(name: str) -> bool:
     return not SPLIT_WORDS.isdisjoint(words(name))
+
+
+def names_an_audit_or_birth(name: str) -> bool:
+    return not (AUDIT_WORDS | BIRTH_WORDS).isdisjoint(words(name))
+
+
+def names_a_beginning(name: str) -> bool:
+    parts = words(name)
+    return not (BEGINNING_WORDS | BIRTH_WORDS).isdisjoint([*parts, *map("".join, pairwise(parts))])
 
 
 def names_a_date(name: str) -> bool:

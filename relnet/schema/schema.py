@@ -2,8 +2,9 @@
 
 from functools import cached_property
 
+from relnet.errors import find_name
 from relnet.schema import names
-from relnet.schema.columns import Column, judge_columns
+from relnet.schema.columns import Column, judge_columns, suggests_date
 from relnet.schema.declared import ignored_names, stated_links, table_settings
 from relnet.schema.links import LinkCounts, count_link
 from relnet.schema.profile import count_distinct
@@ -21,10 +22,9 @@ class Schema:
             database, as_list(settings.ignore)
         )
         self._stated_links = stated_links(database, settings, self.stated)
-        self._named = {
-            database.table(n).name for n in (settings.target, settings.over, *settings.tables) if n
-        }
+        self._named = {database.table(n).name for n in (settings.target, *settings.tables) if n}
         self._named |= {database.table(n).name for k in settings.links for n in (k.table, k.parent)}
+        self._named |= {name for name in database.tables if find_name(name, [settings.over or ""])}
         self._target = database.table(settings.target).name if settings.target else None
         self._columns: dict[str, dict[str, Column]] = {}
         self._counts: dict[Link, LinkCounts] = {}
@@ -101,6 +101,9 @@ class Schema:
     def split_column(self, name: str) -> str | None:
         return next((c.name for c in self.columns(name).values() if c.kind == "split"), None)
 
+    def may_date(self, name: str, column: str) -> bool:
+        return suggests_date(self.database.tables[name], column) or column == self.stated[name].time
+
     def counts(self, link: Link) -> LinkCounts:
         if link not in self._counts:
             self.load(link.table)
@@ -118,8 +121,9 @@ class Schema:
         return (links >= 2 and keyed_by_links) or (links == 2 and is_bare)
 
     def _is_read(self, name: str, column: str) -> bool:
-        """Ignoring a split column must not hide that its table holds labels."""
-        return (name, column) not in self.ignored_columns or names.names_a_split(column)
+        """Ignoring a column must not hide that its table holds labels, or when a row was made."""
+        guards = names.names_a_split(column) or self.may_date(name, column)
+        return guards or (name, column) not in self.ignored_columns
 
     def _likely_key(self, name: str) -> tuple[str, ...]:
         self.load(name)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from relnet.errors import RelnetError
 from relnet.sources.catalog import Keep, Link, Table, short_names
 from relnet.sources.locate import damaged, locked
-from relnet.sources.ownership import check_appendable, mark_for, own_table
+from relnet.sources.ownership import columns_to_add, mark_for, own_table
 from relnet.sources.sql import first_line, literal, quote, quote_all
 
 ALIAS = "relnet_source"
@@ -81,15 +81,17 @@ class DuckdbFile:
             self._workspace.register("relnet_rows", rows)
             self._workspace.begin()
             try:
-                old = own_table(name, self.catalog())
+                old = own_table(name, self.catalog(), append)
                 place = self._places[old.name] if old else f"{ALIAS}.main.{quote(name)}"
                 if old and append:
-                    check_appendable(old, rows.column_names)
+                    for column in columns_to_add(old, rows.column_names):
+                        (type_,) = self._workspace.table("relnet_rows").select(quote(column)).types
+                        self._workspace.execute(f"ALTER TABLE {place} ADD {quote(column)} {type_}")
                     self._workspace.execute(f"INSERT INTO {place} FROM relnet_rows")
                 else:
-                    mark = literal(mark_for(rows.column_names))
                     self._workspace.execute(f"CREATE OR REPLACE TABLE {place} AS FROM relnet_rows")
-                    self._workspace.execute(f"COMMENT ON TABLE {place} IS {mark}")
+                mark = literal(mark_for(rows.column_names))
+                self._workspace.execute(f"COMMENT ON TABLE {place} IS {mark}")
             except BaseException:
                 self._workspace.rollback()
                 raise

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from relnet.errors import RelnetError, find_name
 from relnet.sources.catalog import Table
 
+RUN_COLUMNS = ("model_id", "scored_at")
 _MARK = re.compile(r"written by relnet, format 1, columns ([0-9a-f]{16})")
 
 
@@ -25,7 +26,7 @@ def holds_predictions(table: Table) -> bool:
     return bool(_MARK.search(table.remark)) or {"prediction", "in_training"} <= table.types.keys()
 
 
-def own_table(name: str, catalog: list[Table]) -> Table | None:
+def own_table(name: str, catalog: list[Table], append: bool = False) -> Table | None:
     """The table that a write to `name` would change, after checking that it is relnet's."""
     if not name.strip():
         raise RelnetError("--into needs a table name, such as --into predictions.")
@@ -43,12 +44,20 @@ def own_table(name: str, catalog: list[Table]) -> Table | None:
             f"The columns of {found} were changed after relnet wrote it, so it is left as it is. "
             "Give --into a new name, or drop that table yourself."
         )
+    if not append and set(RUN_COLUMNS) <= table.types.keys():
+        raise RelnetError(
+            f"{found} holds a history of runs, which this write would replace. Add --append, "
+            "give --into a new name, or drop that table yourself."
+        )
     return table
 
 
-def check_appendable(table: Table, columns: list[str]) -> None:
-    if list(table.types) != columns:
+def columns_to_add(table: Table, columns: list[str]) -> list[str]:
+    """For an append: none, or the run's own if the table was first written without --append."""
+    added = columns[len(table.types) :]
+    if [*table.types, *added] != columns or added not in ([], list(RUN_COLUMNS)):
         raise RelnetError(
             f"Cannot append to {table.name}: it has the columns {', '.join(table.types)}, and this "
-            f"run has {', '.join(columns)}. Give --into a new name, with --append from the start."
+            f"run has {', '.join(columns)}. Give --into a new name."
         )
+    return added

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from relnet.errors import RelnetError
 from relnet.sources.catalog import Keep, Link, Table
 from relnet.sources.locate import damaged, locked
-from relnet.sources.ownership import check_appendable, mark_for, own_table
+from relnet.sources.ownership import columns_to_add, mark_for, own_table
 from relnet.sources.sql import first_line, quote, quote_all
 
 BUSY_WAIT_MS = 5000
@@ -63,18 +63,22 @@ class SqliteFile:
 
     def write(self, name: str, rows: pa.Table, append: bool) -> None:
         with self._explained():
-            old = own_table(name, self.catalog())
+            old = own_table(name, self.catalog(), append)
+            mark = f"/* {mark_for(rows.column_names)} */"
             if old and append:
-                check_appendable(old, rows.column_names)
+                for column in columns_to_add(old, rows.column_names):
+                    definition = f"{quote(column)} {mark} {_declared(rows[column].type)}"
+                    self._rows(f"ALTER TABLE {quote(name)} ADD COLUMN {definition}")
             else:
                 if old:
                     self._rows(f"DROP TABLE {quote(name)}")
                 columns = ", ".join(f"{quote(f.name)} {_declared(f.type)}" for f in rows.schema)
-                mark = mark_for(rows.column_names)
-                self._rows(f"CREATE TABLE {quote(name)} ({columns} /* {mark} */)")
+                self._rows(f"CREATE TABLE {quote(name)} ({columns} {mark})")
             with closing(self._connection.cursor()) as cursor:
                 marks = ", ".join("?" * rows.num_columns)
-                cursor.executemany(f"INSERT INTO {quote(name)} VALUES ({marks})", rows)
+                cursor.executemany(
+                    f"INSERT INTO {quote(name)} VALUES ({marks})", _with_text_dates(rows)
+                )
             self._rows("COMMIT")
 
     def _describe(self, name: str, kind: str, without_rowid: int, sql: str) -> Table:
@@ -181,6 +185,17 @@ def _reading(column: str, found: str) -> tuple[str, str, pa.DataType]:
     if classes == {"blob"}:
         return f"CAST({value} AS BLOB)", "x'00'", pa.binary()
     return exact, "''", pa.string()
+
+
+def _with_text_dates(rows: pa.Table) -> pa.Table:
+    """In the spelling of SQLite's own datetime(), so that the two compare."""
+    for position, field in enumerate(rows.schema):
+        if pa.types.is_timestamp(field.type):
+            text = rows.column(position).cast(pa.string())
+            rows = rows.set_column(
+                position, field.name, pc.replace_substring_regex(text, r"\.0+$", "")
+            )
+    return rows
 
 
 def _declared(type_: pa.DataType) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from relnet.batching.walk import Visit
 from relnet.network.design import Design
 from relnet.plan.numbers import number_inputs
 from relnet.plan.tree import Plan
@@ -14,6 +15,9 @@ LARGE_JOB_ROWS = 200_000  # in one pass over the training examples
 MEMBERS, MEMBERS_WHEN_LARGE = 5, 2
 SET_WIDTH, HEAD_WIDTH, EMBEDDING_WIDTH = 16, 64, 8
 RAMPS, MOST_RAMPED_NUMBERS = 4, 32
+LATEST_ROWS = (1024, 512, 256, 128, 64, 32)
+MEAN_FED_ROWS = 32
+GATED_ROWS = 16
 
 BATCH_FACTOR = 2.0  # times the square root of the number of examples
 STEPS_PER_CALL = 16
@@ -48,6 +52,19 @@ class Recipe:
 
 def training_allowance(settings: Settings) -> int:
     return RECURRENT_ALLOWANCE if settings.network in RECURRENT else TRAINING_ALLOWANCE
+
+
+def choose_latest(sample: Visit) -> dict[str, int]:
+    """With cutoffs, an ordered set feeds as many of its latest rows as keep the average small."""
+    latest = {}
+    for visit in sample.descend():
+        if visit.sets and visit.node.is_ordered and visit.cutoffs is not None:
+            sizes = visit.sets.sizes[visit.sets.sizes > 0]
+            cheap = (
+                n for n in LATEST_ROWS if np.minimum(sizes, n).sum() <= MEAN_FED_ROWS * len(sizes)
+            )
+            latest[visit.node.path] = next(cheap, LATEST_ROWS[-1])
+    return latest
 
 
 def choose_recipe(settings: Settings, examples: int, rows_per_example: float) -> Recipe:
@@ -91,7 +108,9 @@ def choose_recipe(settings: Settings, examples: int, rows_per_example: float) ->
     return recipe
 
 
-def choose_design(plan: Plan, settings: Settings, outputs: int, recipe: Recipe) -> Design:
+def choose_design(
+    plan: Plan, settings: Settings, outputs: int, recipe: Recipe, latest: dict[str, int]
+) -> Design:
     network = settings.network
     numbers = {node.path: len(number_inputs(plan, node)) for node in plan.root.descend()}
     ramps = RAMPS if network == "auto" else 0
@@ -106,6 +125,8 @@ def choose_design(plan: Plan, settings: Settings, outputs: int, recipe: Recipe) 
         embedding_width=0 if network == "bpmip" else EMBEDDING_WIDTH,
         ramps={path: ramps * (count <= MOST_RAMPED_NUMBERS) for path, count in numbers.items()},
         allowance=SCORING_ALLOWANCE,
+        latest=latest,
+        gated_rows=GATED_ROWS if network == "auto" else 0,
     )
     if settings.trainer == "evolution":
         return replace(design, set_width=EVOLVED_WIDTH, head_width=2 * EVOLVED_WIDTH)

@@ -1,6 +1,6 @@
 """Which examples are held out: from a whole fit to test it, or from one member to validate it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from relnet.schema.columns import TEST, TRAIN, VALIDATION
 
 Positions = NDArray[np.int32]
 
+FOLDS = 5
 HELD_OUT = (4000, 20_000)  # a tenth of the examples, but within these bounds
 LARGEST_SHARE = 5  # no member holds out more than a fifth
 
@@ -28,6 +29,7 @@ class Fold:
 class Holdout:
     by_member: list[Positions]
     trains: NDArray[np.bool_]  # [members, all examples]
+    is_by_time: bool = False  # the first member holds out the latest examples
 
     @property
     def examples(self) -> Positions:
@@ -60,19 +62,78 @@ def deal(
     return part[group]
 
 
-def hold_out(examples: Examples, fold: Fold, label: Label, members: int, seed: int) -> Holdout:
+def hold_out(
+    examples: Examples, fold: Fold, label: Label, members: int, seed: int, horizon: int = 0
+) -> Holdout:
     """Each member holds out different examples, so every example trains the other members."""
     candidates = fold.training if fold.validation is None else fold.validation
     fewest_parts = -(-LARGEST_SHARE * len(candidates) // len(fold.training))
     wanted = int(np.clip(len(fold.training) // 10, *HELD_OUT))
     parts = max(members, fewest_parts, members * len(candidates) // wanted)
-    part = deal(examples, candidates, label, parts, [seed, 1])
-    held = [candidates[part == member] for member in range(members)]
     trains = np.zeros((members, len(examples)), bool)
     trains[:, fold.training] = True
+    by_time = _periods(examples, candidates, parts, horizon) if fold.validation is None else None
+    if by_time is None or horizon:
+        # A forecast has few cutoffs, so all but the first member hold out whole target rows.
+        whole = (
+            replace(examples, groups=examples.rows.astype(np.int64))
+            if horizon and examples.groups is None
+            else examples
+        )
+        part = deal(whole, candidates, label, parts, [seed, 1])
+    if by_time is not None:
+        part = np.where(by_time == 0, 0, part + 1) if horizon else by_time
+    held = [candidates[part == member] for member in range(members)]
+    held = [own for own in held if len(own)]
     for member, own in enumerate(held):
         trains[member, own] = False
-    return Holdout([own for own in held if len(own)], trains)
+    if (
+        by_time is not None
+        and examples.cutoffs is not None
+        and (horizon or examples.groups is None)
+    ):
+        trains[0] &= examples.cutoffs + horizon <= examples.cutoffs[held[0]].min()
+    return Holdout(held, trains, by_time is not None)
+
+
+def _periods(examples: Examples, chosen: Positions, parts: int, horizon: int) -> Positions | None:
+    """For each example its period, from 0 for the latest; None if they cannot be told apart."""
+    if examples.cutoffs is None:
+        return None
+    moments = examples.cutoffs[chosen]
+    if examples.groups is not None and not horizon:
+        _, group = np.unique(examples.groups[chosen], return_inverse=True)
+        lasts = np.full(group.max() + 1, moments.min())
+        np.maximum.at(lasts, group, moments)
+        moments = lasts[group]
+    later = len(moments) - np.searchsorted(np.sort(moments), moments, side="right")
+    _, period = np.unique(later * parts // len(moments), return_inverse=True)
+    learnable = moments + max(horizon, 1) <= moments[period == 0].min()
+    return (
+        period.astype(np.int32)
+        if learnable.sum() >= max(FEWEST_LABELS, (period == 0).sum() // 2)
+        else None
+    )
+
+
+def walk_forward(examples: Examples, count: int | None, horizon: int) -> list[Fold]:
+    """The later half of the cutoffs, in periods that each learn from windows closed by then."""
+    assert examples.cutoffs is not None
+    everyone, moments = np.arange(len(examples), dtype=np.int32), np.unique(examples.cutoffs)
+    testable = moments[moments >= moments[0] + horizon]
+    count = count or min(FOLDS, (len(testable) + 1) // 2)
+    if not 0 < count <= len(testable):
+        raise RelnetError(
+            f"The history allows only {len(testable)} folds. Lower --folds, or shorten --horizon."
+        )
+    periods = np.array_split(testable[-max(count, (len(testable) + 1) // 2) :], count)
+    return [
+        Fold(
+            everyone[examples.cutoffs + horizon <= period[0]],
+            everyone[np.isin(examples.cutoffs, period)],
+        )
+        for period in periods
+    ]
 
 
 def random_folds(

@@ -34,7 +34,7 @@ def find_giveaways(arrays: Arrays, examples: Examples, label: Label) -> list[Giv
     assert examples.answers is not None
     chosen = np.random.default_rng(0).permutation(len(examples))[:SAMPLED_EXAMPLES]
     answers = examples.answers[chosen]
-    walker = Walker(arrays, examples.rows[chosen], SAMPLED_SET_ROWS)
+    walker = Walker(arrays, examples.take(chosen), SAMPLED_SET_ROWS)
     targets = _targets(label, answers)
     found: dict[str, float] = {}
     for visit in walker.walk(np.arange(len(chosen), dtype=np.int32)[None]).descend():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relnet.batching.packing import Packer
+from relnet.batching.sample import sample_walk
 from relnet.batching.walk import Walker
 from relnet.features.arrays import Arrays
 from relnet.features.examples import Examples
@@ -13,7 +14,7 @@ from relnet.features.labels import Floats, Label
 from relnet.network.ensemble import Ensemble
 from relnet.progress import progress_bar
 from relnet.settings import Settings
-from relnet.training.defaults import choose_design, choose_recipe, training_allowance
+from relnet.training.defaults import choose_design, choose_latest, choose_recipe, training_allowance
 from relnet.training.folds import Fold, Positions, hold_out
 from relnet.training.objectives import Objective, objective_for
 from relnet.training.run import Course, Run
@@ -28,6 +29,7 @@ class Outcome:
     fitted: Fitted
     held_out: Positions
     predictions: Floats  # of the held-out examples, each by the one member that never saw it
+    is_latest: bool  # whether those are the latest examples, and their member saw no later one
     curve: list[float]  # held-out error after each round
     gathered_rows: int  # over all steps, without padding, and once for all members
     seconds: float  # from the end of compiling to the last validation
@@ -47,13 +49,20 @@ class Training:
         assert examples.answers is not None
         self._answers, self._label, self._folds = examples.answers, label, folds
         self._network = settings.network
-        walker = Walker(arrays, examples.rows, training_allowance(settings))
-        packer = Packer(walker, np.unique(np.concatenate([fold.training for fold in folds])))
+        walker = Walker(arrays, examples, training_allowance(settings))
+        learned = np.unique(np.concatenate([fold.training for fold in folds]))
+        walker = replace(walker, latest=choose_latest(sample_walk(walker, learned, 500)))
+        packer = Packer(walker, learned)
         count = max(len(fold.training) for fold in folds)
         recipe = choose_recipe(settings, count, packer.rows_per_example)
-        design = choose_design(arrays.plan, settings, self._objective(folds[0]).outputs, recipe)
+        design = choose_design(
+            arrays.plan, settings, self._objective(folds[0]).outputs, recipe, walker.latest
+        )
         self.ensemble = Ensemble(arrays.plan, design)
-        self._holdouts = [hold_out(examples, f, label, recipe.starts, settings.seed) for f in folds]
+        horizon = arrays.plan.forecast.horizon if arrays.plan.forecast else 0
+        self._holdouts = [
+            hold_out(examples, f, label, recipe.starts, settings.seed, horizon) for f in folds
+        ]
         scored = [part for holdout in self._holdouts for part in holdout.by_member]
         scored += [fold.test for fold in folds]
         judged = [_judged(fold) for fold in folds if design.members < recipe.starts]
@@ -88,10 +97,12 @@ class Training:
             # Its held-out rows have done their work, and need not be wasted.
             for _ in range(-(-stopping.best_round // 4)):
                 run.train_round(holdout.trains.max(axis=0, keepdims=True))
+        scored = slice(len(holdout.by_member[0]) if holdout.is_by_time else None)
         return Outcome(
             Fitted(run.encoders, run.members(), stopping.objective),
-            holdout.examples,
-            stopping.held_out_predictions(),
+            holdout.examples[scored],
+            stopping.held_out_predictions()[scored],
+            holdout.is_by_time,
             stopping.curve,
             run.gathered_rows,
             time.perf_counter() - started,

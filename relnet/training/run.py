@@ -92,7 +92,7 @@ class Run:
         )
         starts = layout.initial(course.recipe.starts, np.random.default_rng([course.seed, 3]))
         states = [trainer.start(weights) for weights in starts]
-        (lesson,) = self._lessons(np.ones((1, len(course.walker.target_rows)), bool))
+        (lesson,) = self._lessons(np.ones((1, len(course.walker.examples)), bool))
         lowered = jax.jit(trainer.advance).lower(
             states[0], self._scales, self._objective.constants, lesson
         )

@@ -10,17 +10,15 @@ from msgspec.structs import replace as replace_settings
 
 from relnet.errors import RelnetError
 from relnet.features.labels import FEWEST_LABELS
-from relnet.model.outputs import prediction_table
+from relnet.model.outputs import prediction_table, with_cutoffs
 from relnet.model.summary import Summary
 from relnet.progress import progress_bar
 from relnet.settings import Options
 from relnet.sources.output_files import check_export, export
-from relnet.training.folds import Fold, random_folds, stated_folds
+from relnet.training.folds import FOLDS, Fold, random_folds, stated_folds, walk_forward
 from relnet.training.loop import Training
 from relnet.verbs.job import Job, locate, prepare
 from relnet.verbs.scores import summarise
-
-FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -62,6 +60,11 @@ def evaluate(
     job = prepare(path, settings, split)
     if split:
         parts, scored_on = stated_folds(job.examples, split), f"test rows, by the column {split}"
+    elif forecast := job.arrays.plan.forecast:
+        if repeats > 1:
+            raise RelnetError("A backtest has only one set of folds. Drop --repeats.")
+        parts = walk_forward(job.examples, folds, forecast.horizon)
+        scored_on = f"examples, in a walk-forward backtest of {len(parts)} periods"
     else:
         parts = random_folds(job.examples, job.label, folds or FOLDS, repeats, settings.seed)
         scored_on = f"rows, in {folds or FOLDS} folds" + f", {repeats} times" * (repeats > 1)
@@ -99,4 +102,7 @@ def _cross_validate(job: Job, folds: list[Fold], repeats: int, scored_on: str) -
     design = training.ensemble.design
     summary = summarise(job, design, scored_on, tested, predictions, folds[0].training)
     keys, in_training = job.examples.keys.take(tested), np.zeros(len(tested), bool)
-    return Evaluation(summary, prediction_table(keys, job.label, predictions, in_training))
+    table = prediction_table(keys, job.label, predictions, in_training)
+    if job.arrays.plan.forecast and job.examples.cutoffs is not None:
+        table = with_cutoffs(table, job.examples.cutoffs[tested])
+    return Evaluation(summary, table)

@@ -40,14 +40,20 @@ def fit(
     summary = summarise(
         job,
         design,
-        "held-out rows, each by a member that never saw it",
+        "latest examples, by a member that learned only from earlier ones"
+        if outcome.is_latest
+        else "held-out rows, each by a member that never saw it",
         outcome.held_out,
         outcome.predictions,
         everyone,
     )
     summary = replace(summary, curve=tuple(outcome.curve))
     trained_on = np.unique(job.examples.fingerprints)
-    contents = Contents(job.arrays.plan, design, job.label, outcome.fitted, trained_on, summary)
+    forecast, cutoffs = job.arrays.plan.forecast, job.examples.cutoffs
+    until = int(cutoffs.max()) + forecast.horizon if forecast and cutoffs is not None else None
+    contents = Contents(
+        job.arrays.plan, design, job.label, outcome.fitted, trained_on, summary, until
+    )
     fitted = Model(contents, training.ensemble)
     if model is not None:
         fitted.save(model)

@@ -7,7 +7,7 @@ from typing import Unpack
 from relnet.errors import listing
 from relnet.features.examples import labelled_examples
 from relnet.model.summary import TaskSummary
-from relnet.model.text import describe_left_out, describe_task, field
+from relnet.model.text import describe_left_out, describe_task, describe_time, field
 from relnet.plan.classes import table_classes
 from relnet.plan.planner import make_plan
 from relnet.plan.tree import LeftOut, Node, Plan
@@ -40,6 +40,7 @@ class NodeView:
     path: str
     table: str
     cardinality: Cardinality | None
+    dated_by: list[str]
     inputs: list[str]
     children: list["NodeView"]
 
@@ -54,6 +55,9 @@ class Inspection:
     tree: NodeView | None
     task: TaskSummary | None
     left_out: list[LeftOut]
+    cutoff: str | None = None
+    time: str = ""  # what was chosen about time, in words
+    undated_tables: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         tables = [f"{t.name} ({t.rows:,} rows)" for t in self.tables]
@@ -63,6 +67,7 @@ class Inspection:
         if self.task:
             parts.append(describe_task(self.task))
         if self.tree:
+            parts.append(describe_time(self.time, self.undated_tables))
             by_class = {
                 name: [table for table, classes in self.classes.items() if name in classes]
                 for name in ("S1", "S01", "Sn", "Su")
@@ -98,11 +103,15 @@ def _inspect(schema: Schema, settings: Settings) -> Inspection:
         return Inspection(tables, links, {}, None, None, left_out)
     plan, left_out = make_plan(schema, settings)
     task = None
-    if settings.label:
+    if settings.label or settings.forecast:
         examples, label = labelled_examples(schema, plan, settings, None)
-        task = TaskSummary.of(plan.target, label, len(examples), left_out)
+        task = TaskSummary.of(plan, label, examples, left_out)
     classes = table_classes(schema, plan.target)
-    return Inspection(tables, links, classes, _node_view(plan, plan.root), task, left_out)
+    tree, cutoff = _node_view(plan, plan.root), str(plan.cutoff) if plan.cutoff else None
+    time = task.time if task else plan.timing
+    return Inspection(
+        tables, links, classes, tree, task, left_out, cutoff, time, plan.undated_tables
+    )
 
 
 def _table_view(schema: Schema, name: str) -> TableView:
@@ -116,13 +125,15 @@ def _node_view(plan: Plan, node: Node) -> NodeView:
     ]
     children = [_node_view(plan, child) for child in node.children]
     cardinality = node.edge.cardinality if node.edge else None
-    return NodeView(node.path, node.table, cardinality, inputs, children)
+    dated_by = list(map(str, node.edge.clocks)) if node.edge else []
+    return NodeView(node.path, node.table, cardinality, dated_by, inputs, children)
 
 
 def _draw(node: NodeView, branch: str, trunk: str, above: str = "") -> list[str]:
     step = node.path.removeprefix(f"{above}/")
     more = len(node.inputs) - INPUTS_SHOWN
     inputs = listing(node.inputs[:INPUTS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    inputs += f"  [dated by {', '.join(node.dated_by)}]" if node.dated_by else ""
     cardinality = f"{node.cardinality:<4}" if node.cardinality else ""
     lines = [f"{branch + cardinality + step:<43} {inputs}".rstrip()]
     for child in node.children:

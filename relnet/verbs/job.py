@@ -65,6 +65,8 @@ def prepare(
                 "See relnet inspect, and state missing links in the TOML.",
                 plan.target,
             )
+    for table, count in arrays.rows_without_date().items():
+        log.warning("%s rows of %s have no date, so the cutoff hides them.", f"{count:,}", table)
     giveaways = find_giveaways(arrays, examples, label)
     for found in giveaways:
         log.warning(
@@ -72,7 +74,7 @@ def prepare(
             "of a prediction, add --ignore %s",
             *(found.name, 100 * found.explained, shlex.quote(found.name)),
         )
-    task = TaskSummary.of(plan.target, label, len(examples), left_out)
+    task = TaskSummary.of(plan, label, examples, left_out)
     return Job(settings, arrays, examples, label, task, tuple(giveaways))
 
 
@@ -81,6 +83,6 @@ def _check_task(database: Database, settings: Settings) -> None:
         raise RelnetError(
             f"Say which table to predict for, with --target: {listing(database.tables)}."
         )
-    if not settings.label:
+    if not (settings.label or settings.forecast):
         columns = listing(database.table(settings.target).types)
         raise RelnetError(f"Say which column to predict, with --class: {columns}.")

@@ -1,0 +1,61 @@
+"""Running sums and extremes along each ordered set, from which any cutoff reads exact summaries."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relnet.plan.numbers import RECENT_ROWS
+
+Places = NDArray[np.signedinteger[Any]]
+
+
+@dataclass(frozen=True)
+class Running:
+    """[rows in set order, numbers]: over each row and the earlier ones of its own set."""
+
+    sums: NDArray[np.float64]
+    filled: NDArray[np.int32]
+    lows: NDArray[np.float32]
+    highs: NDArray[np.float32]
+
+    def summaries(self, starts: Places, ends: Places) -> NDArray[np.float32]:
+        """[..., numbers * summaries] of rows starts to ends, in the order of `SUMMARIES`."""
+
+        def before(running: NDArray[Any], end: Places, empty: float) -> NDArray[Any]:
+            return np.where(
+                (end > starts)[..., None], running.take(end - 1, axis=0, mode="clip"), empty
+            )
+
+        total, filled = before(self.sums, ends, 0), before(self.filled, ends, 0)
+        parts = [total, before(self.lows, ends, np.nan), before(self.highs, ends, np.nan)]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            parts.append(total / filled)
+            for rows in RECENT_ROWS:
+                recent = filled - before(self.filled, ends - rows, 0)
+                parts.append(
+                    (total - before(self.sums, ends - rows, 0)) / np.where(recent, recent, np.nan)
+                )
+        return np.stack(parts, axis=-1, dtype=np.float32).reshape(*starts.shape, -1)
+
+
+def run_along(numbers: NDArray[np.float32], starts: Places, ends: Places) -> Running:
+    """By doubling within each set. One cumulative sum over all sets would let a huge value in
+    another set, or after the cutoff, round this one's."""
+    is_filled = ~np.isnan(numbers)
+    sums = np.where(is_filled, numbers, np.float64(0))
+    running = Running(sums, is_filled.astype(np.int32), numbers.copy(), numbers.copy())
+    within = np.arange(ends.max()) - np.repeat(starts, ends - starts)
+    places, shift = np.flatnonzero(within), 1
+    while len(places):
+        for array, combine in zip(
+            vars(running).values(), (np.add, np.add, np.fmin, np.fmax), strict=True
+        ):
+            # As records, whole rows move at once.
+            rows = array.view(f"V{array.strides[0]}")[:, 0]
+            combined = combine(array.take(places, axis=0), array.take(places - shift, axis=0))
+            rows[places] = combined.view(rows.dtype)[:, 0]
+        shift *= 2
+        places = places[within[places] >= shift]
+    return running
