@@ -1,5 +1,7 @@
 """Ragged batches against plain SQL and NumPy."""
 
+from pathlib import Path
+
 import jax
 import numpy as np
 from databases import job_of, rows, sql, write_sqlite
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from relnet.batching.packing import Packer
 from relnet.batching.walk import Walker
 from relnet.network.aggregate import sum_and_max
+from relnet.sources.database import open_database
 
 PARENTS = 12
 EVERYONE = np.arange(PARENTS)
@@ -67,3 +70,17 @@ def test_pooling_and_its_gradient_match_jax_and_ignore_padding():
     found, expected = (jax.jit(jax.value_and_grad(f))(values) for f in (ours, plain))
     np.testing.assert_allclose(found[0], expected[0], rtol=1e-5)
     np.testing.assert_allclose(found[1], expected[1], rtol=1e-5)
+
+
+def test_columns_of_a_large_table_stay_in_step():
+    """DuckDB scans a table of several row groups in parallel, and may return them in any order."""
+    query = "SELECT i AS id, 'c' || i % 7 AS kind, 'y' || i % 3 AS y FROM range(600000) t(i)"
+    sql("t.duckdb", f"CREATE TABLE t AS {query}")
+    job = job_of("t.duckdb", target="t", label="y")
+    (kind,), ids = job.arrays.tables["t"].categories, job.examples.keys["id"].to_numpy()
+    assert kind.values.take(kind.codes[job.examples.rows]).to_pylist() == [f"c{i}" for i in ids % 7]
+    assert np.array_equal(job.examples.answers, ids % 3)
+    with open_database(Path("t.duckdb")) as database:
+        database.load("t", ["id"])
+        (found,) = database.by_row("t", ["id + 0 * (id IN (SELECT id FROM t WHERE id % 2))::INT"])
+    assert np.array_equal(found, np.arange(600_000))

@@ -61,7 +61,7 @@ def examples_to_score(
     forecast = plan.forecast
     clock = forecast.beginning if forecast else plan.cutoff
     _choose(database, plan, list(plan.tables[plan.target].columns), where, {}, clock)
-    examples = _read_chosen(database, plan)
+    examples = _read_chosen(database, plan, clock is not None)
     if forecast and moment is not None and examples.cutoffs is not None:
         existed = (examples.cutoffs < moment) | (examples.cutoffs == NEVER)
         examples = examples.take(np.flatnonzero(existed))
@@ -110,7 +110,7 @@ def labelled_examples(
         )
     label, answers = read_label(database, CHOSEN, "label", name, settings, is_code)
     examples = replace(
-        _read_chosen(database, plan),
+        _read_chosen(database, plan, plan.is_timed),
         answers=answers,
         groups=_groups(_texts(database, "grouping")) if settings.group else None,
         splits=to_numpy(pc.utf8_lower(_texts(database, "split")).fill_null("")).astype(str)
@@ -158,16 +158,13 @@ def _choose(
     database.keep(CHOSEN, f"(SELECT {', '.join(selected)} FROM {rows} t {joins} ORDER BY {order})")
 
 
-def _read_chosen(database: Database, plan: Plan) -> Examples:
+def _read_chosen(database: Database, plan: Plan, is_dated: bool) -> Examples:
     key = _key(database, plan, plan.target)
-    wanted = "^(target_row|fingerprint|cutoff|key[0-9]+)$"
-    chosen = database.arrow(f"SELECT COLUMNS('{wanted}') FROM {quote(CHOSEN)}")
-    keys = chosen.select([f"key{i}" for i in range(len(key))] or ["target_row"])
+    names = [f"key{i}" for i in range(len(key))] or ["target_row"]
+    rows, fingerprints, *keys = database.by_row(CHOSEN, ["target_row", "fingerprint", *names])
+    cutoffs = to_numpy(database.by_row(CHOSEN, ["cutoff"])[0]) if is_dated else None
     return Examples(
-        to_numpy(chosen["target_row"]),
-        keys.rename_columns(key or ["row"]),
-        to_numpy(chosen["fingerprint"]),
-        to_numpy(chosen["cutoff"]) if "cutoff" in chosen.column_names else None,
+        to_numpy(rows), pa.table(keys, names=key or ["row"]), to_numpy(fingerprints), cutoffs
     )
 
 
@@ -183,10 +180,9 @@ def _read_moment(database: Database, text: str) -> int:
 
 def read_keys(database: Database, plan: Plan, table: str) -> pa.Table:
     """What names each row of a table to the user, by row number."""
-    columns = [
-        f"{_portable(database, table, c)} AS {quote(c)}" for c in _key(database, plan, table)
-    ]
-    return database.arrow(f"SELECT {', '.join(columns) or ROW + ' AS row'} FROM {quote(table)}")
+    key = _key(database, plan, table)
+    columns = database.by_row(table, [_portable(database, table, c) for c in key] or [ROW])
+    return pa.table(columns, names=key or ["row"])
 
 
 def _key(database: Database, plan: Plan, table: str) -> tuple[str, ...]:
@@ -202,7 +198,7 @@ def _portable(database: Database, table: str, column: str) -> str:
 
 def _texts(database: Database, column: str) -> pa.ChunkedArray:
     text = values.as_key(quote(column), database.stored_type(CHOSEN, column))
-    return database.arrow(f"SELECT {text} FROM {quote(CHOSEN)}").column(0)
+    return database.by_row(CHOSEN, [text])[0]
 
 
 def _groups(texts: pa.ChunkedArray) -> NDArray[Any]:

@@ -57,7 +57,7 @@ def read_label(
     if kind == "regression":
         if not is_number:
             raise RelnetError(f"{name} does not hold numbers. Drop --task regression.")
-        (answers,) = database.arrow(f"SELECT {number} FROM {quote(table)}").columns
+        (answers,) = database.by_row(table, [number])
         return Label(name, kind), to_numpy(answers)
 
     fix = "Use --task regression." if is_number else "Choose a --class with fewer values."
@@ -73,7 +73,7 @@ def read_label(
             _either([s for s, p in zip(stored, positions, strict=True) if p == side])
             for side in (0, 1)
         ]
-    (codes,) = database.arrow(f"SELECT {text} FROM {quote(table)}").columns
+    (codes,) = database.by_row(table, [text])
     places = to_numpy(pc.index_in(codes, pa.array(texts)).fill_null(-1))
     return Label(name, kind, tuple(stored)), np.append(positions, np.nan)[places]
 

@@ -5,6 +5,7 @@ not exist, so that padding and missing links need no special case in a gather.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,7 @@ class TableArrays:
 
 
 def read_table(database: Database, name: str, table: TablePlan) -> TableArrays:
-    def select(expressions: list[str]) -> list[pa.ChunkedArray]:
-        if not expressions:
-            return []
-        named = ", ".join(f"{expression} AS c{i}" for i, expression in enumerate(expressions))
-        return database.arrow(f"SELECT {named} FROM {quote(name)}").columns
+    select = partial(database.by_row, name)
 
     def sql(column: Column) -> str:
         if column.kind == "identity":

@@ -53,7 +53,7 @@ def is_textual(type_: str) -> bool:
 
 
 def is_missing(text: str, markers: tuple[str, ...] = MISSING_MARKERS) -> str:
-    return f"lower(trim({text})) IN ({', '.join(map(literal, markers))})"
+    return f"list_contains([{', '.join(map(literal, markers))}], lower(trim({text})))"
 
 
 def as_number(value: str, type_: str, spelling: str = "plain") -> str:

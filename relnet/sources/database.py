@@ -69,6 +69,20 @@ class Database:
     def arrow(self, query: str) -> pa.Table:
         return self.workspace.sql(query).to_arrow_table()
 
+    def by_row(self, table: str, expressions: list[str]) -> list[pa.ChunkedArray]:
+        """Each expression for every row, in the order of the row numbers.
+
+        DuckDB does not keep that order by itself: it runs even a long IN list as a parallel join.
+        """
+        if not expressions:
+            return []
+        named = ", ".join(f"{expression} AS c{i}" for i, expression in enumerate(expressions))
+        found = self.arrow(f"SELECT {ROW}, {named} FROM {quote(table)}")
+        rows = found.column(0).to_numpy()
+        if (rows[1:] < rows[:-1]).any():
+            found = found.take(rows.argsort(kind="stable"))
+        return found.columns[1:]
+
     def keep(self, name: str, relation: pa.RecordBatchReader | str) -> None:
         """Store Arrow batches or a subquery as a workspace table, with row numbers."""
         if not isinstance(relation, str):
