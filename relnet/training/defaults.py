@@ -94,6 +94,9 @@ def choose_recipe(settings: Settings, examples: int, rows_per_example: float) ->
             rounds=BPMIP_ROUNDS,
             patience=BPMIP_ROUNDS // 3,
         )
+    if settings.network in RECURRENT and settings.trainer != "evolution":
+        # A recurrence can rest on a plateau for long before it learns to count.
+        return replace(recipe, rounds=2 * ROUNDS, patience=3 * PATIENCE)
     if settings.network == "minn":
         rate, penalty = MINN_RATE_FACTOR * recipe.learning_rate, recipe.group_lasso / 3
         return replace(recipe, dropout=MINN_DROPOUT, learning_rate=rate, group_lasso=penalty)

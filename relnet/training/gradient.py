@@ -17,6 +17,9 @@ from relnet.network.ensemble import Ensemble, Layout
 from relnet.training.defaults import Recipe
 
 
+PENALTY_WARM_UP = 300  # steps
+
+
 class Lesson(NamedTuple):
     """What one member learns from in a run of steps. The steps are every array's first axis."""
 
@@ -68,7 +71,9 @@ class GradientTrainer:
         )
 
     def penalty_slopes(self, state: State) -> Array:
-        return self.recipe.group_lasso * jax.grad(self.layout.group_lasso)(state.weights)
+        # Too early, it would switch off an input that only helps together with another.
+        strength = self.recipe.group_lasso * jnp.minimum(state.steps / PENALTY_WARM_UP, 1) ** 2
+        return strength * jax.grad(self.layout.group_lasso)(state.weights)
 
     def step(
         self, state: State, scales: dict[str, Scales], constants: Array, lesson: Lesson
