@@ -91,6 +91,7 @@ def as_list(names: Any) -> list[Any]:
 
 
 def config_beside(database: Path) -> Path:
+    database = database.resolve() if database.name in ("", "..") else database
     return database.with_name(f"{database.stem}.relnet.toml")
 
 

@@ -12,6 +12,7 @@ from relnet.plan.planner import make_plan
 from relnet.schema.schema import Schema
 from relnet.settings import read_settings
 from relnet.sources.database import open_database
+from relnet.sources.locate import find_database
 from relnet.verbs.job import prepare
 
 CUSTOMER = "customer(id INTEGER PRIMARY KEY, email TEXT, region TEXT, age INTEGER, churned INTEGER)"
@@ -89,7 +90,7 @@ def plan_of(path, **options):
 
 
 def job_of(path, split=None, **options):
-    return prepare(Path(path), read_settings(options, None), split)
+    return prepare(find_database(path), read_settings(options, None), split)
 
 
 def paths_of(plan):

@@ -112,7 +112,7 @@ def bags(count=160):
 
 def test_bpmip_updates_after_each_bag_by_plain_backpropagation():
     job, rng = job_of(bags(), target="bag", label="y", network="bpmip"), np.random.default_rng(1)
-    recipe = choose_recipe(job.settings, 100, 5)
+    recipe = choose_recipe(job.arrays.plan, job.settings, 100, 5)
     ensemble = Ensemble(
         job.arrays.plan, choose_design(job.arrays.plan, job.settings, 1, recipe, {})
     )

@@ -45,8 +45,8 @@ def _show(result: object, as_json: bool) -> None:
 def main() -> None:
     """Learn straight from a relational database.
 
-    DB is a SQLite or DuckDB file. Without it, relnet takes RELNET_DB, or else the one database
-    in the current folder.
+    DB is a SQLite or DuckDB file, a folder of CSV or Parquet files, or a SQLAlchemy URL. Without
+    it, relnet takes RELNET_DB, or else the one database file in the current folder.
 
     \b
     relnet demo family
@@ -78,14 +78,21 @@ def demo(name: str, file: str | None) -> None:
 @main.command()
 @options.database
 @options.task
+@click.option(
+    "--write-config",
+    is_flag=False,
+    flag_value="",
+    metavar="[FILE]",
+    help="Save keys, links and kinds as TOML to edit. [default: beside the database]",
+)
 @options.as_json
-def inspect(as_json: bool, **arguments: Any) -> None:
+def inspect(as_json: bool, write_config: str | None, **arguments: Any) -> None:
     """Show the links, their classes, and the tree that the network will have.
 
     \b
     relnet inspect family.db --target person --class C3
     """
-    _show(relnet.inspect(**arguments), as_json)
+    _show(relnet.inspect(write_config=write_config or write_config == "", **arguments), as_json)
 
 
 @main.command()

@@ -14,8 +14,10 @@ from relnet.features.tables import TableArrays, read_table
 from relnet.plan.tree import Edge, Node, Plan
 from relnet.schema.columns import Column, respell
 from relnet.schema.times import NEVER, Clock
+from relnet.schema.words import split_words
 from relnet.sources.catalog import ROWID
 from relnet.sources.database import Database
+from relnet.sources.sql import ROW, quote
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,10 @@ def load_for_plan(database: Database, plan: Plan, whole_target: bool) -> Plan:
         needed[clock.table].append(clock.column.name)
     for link in [edge.link for edge in plan.edges] + [k for clock in clocks for k in clock.links]:
         needed[link.table] += link.columns
-        needed[link.parent] += link.parent_columns
+        needed[link.parent] += [column for column in link.parent_columns if quote(column) != ROW]
     for name, columns in needed.items():
+        if name in plan.tables and plan.tables[name].is_words:
+            continue
         _require(name, list(database.tables), f"{database.name} has no table")
         stored = database.table(name)
         for column in columns:
@@ -72,6 +76,9 @@ def load_for_plan(database: Database, plan: Plan, whole_target: bool) -> Plan:
         if stored.has_rowid and name in plan.tables and not plan.tables[name].key:
             columns.append(ROWID)
         database.load(name, columns)
+    for name, table in plan.tables.items():
+        for text in table.of_kind("text"):
+            split_words(database, name, text.name)
     return _respelled(plan, cache(partial(respell, database)))
 
 

@@ -18,7 +18,7 @@ from relnet.model.summary import Summary
 from relnet.network.ensemble import Ensemble
 from relnet.plan.bags import MULTI_INSTANCE
 from relnet.sources.database import open_database
-from relnet.sources.locate import find_database
+from relnet.sources.locate import Location, find_database
 from relnet.training.scoring import Scorer
 
 
@@ -48,7 +48,7 @@ class Model:
 
     def predict(
         self,
-        database: str | Path | None = None,
+        database: "str | Location | None" = None,
         *,
         where: str | None = None,
         at: str | date | None = None,

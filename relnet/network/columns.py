@@ -48,6 +48,6 @@ def _numbers(raw: Array, present: Array, scales: Scales) -> list[Array]:
 
 def _embeddings(scope: Scope, node: Node, slots: Array, sizes: np.ndarray) -> Array:
     shape = int(sizes.sum()), scope.design.embedding_width
-    table = scope.weight(f"{node.path}:embedding", shape, 0.05, selects=True)
+    table = scope.weight(f"{node.path}:embedding", shape, 0.3, selects=True)
     places = slots + (np.cumsum(sizes) - sizes)[None]
     return table.at[places].get(mode="promise_in_bounds").reshape(len(slots), -1)

@@ -56,15 +56,22 @@ def dense(scope: Scope, name: str, inputs: Array, width: int, gain: float = 1.0)
     return inputs @ weights + scope.weight(f"{name}:bias", (1, width), 0.0)
 
 
-def selecting(scope: Scope, name: str, inputs: Signal, width: int, gain: float = 1.0) -> Array:
+def selecting(
+    scope: Scope, name: str, inputs: Signal, width: int, gain: float = 1.0, own_gain: float = 0.0
+) -> Array:
     """inputs @ W, for the layer that first reads a row, and may switch its inputs off.
 
-    The row's "exists" input serves as the bias, and so padding gives zeros.
+    The row's "exists" input serves as the bias, and so padding gives zeros. `own_gain` sizes
+    the fixed inputs' initial weights by their own number, however many learned ones join them.
     """
     blocks = {k: jnp.concatenate(parts, axis=-1) for k, parts in inputs._asdict().items() if parts}
     spread = gain * sum(block.shape[-1] for block in blocks.values()) ** -0.5
+    spreads = dict.fromkeys(blocks, spread)
+    if own_gain:
+        spreads["fixed"] = own_gain * blocks["fixed"].shape[-1] ** -0.5
     first, *rest = (
-        block @ scope.weight(f"{name}:{kind}", (block.shape[-1], width), spread, selects=True)
+        block
+        @ scope.weight(f"{name}:{kind}", (block.shape[-1], width), spreads[kind], selects=True)
         for kind, block in blocks.items()
     )
     return sum(rest, first)

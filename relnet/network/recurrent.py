@@ -18,6 +18,7 @@ from relnet.batching.gather import Batch
 from relnet.network.layers import Scope, Signal, selecting
 from relnet.plan.tree import Node
 
+INPUT_GAIN = 2.0  # starts tanh beyond its linear range, where it cannot tell one of each from two
 # Which columns of [hidden, output] a cell feeds back, in units of the layer width.
 FED_BACK = {"elman": (0, 1), "jordan": (1, 2), "williams-zipser": (0, 2)}
 
@@ -47,7 +48,7 @@ def recur(scope: Scope, node: Node, batch: Batch, rows: Signal) -> Array:
         scope.weight(f"{node.path}:second bias", (1, width), 0.0),
     )
     bias = scope.weight(f"{node.path}:bias", (1, width), 0.1)
-    drives = selecting(scope, node.path, rows, width) + bias
+    drives = selecting(scope, node.path, rows, width, own_gain=INPUT_GAIN) + bias
 
     def step(state: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
         drive, reset = inputs

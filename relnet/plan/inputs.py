@@ -13,7 +13,6 @@ REASONS = {
     "split": "train/test split",
     "constant": "constant or empty",
     "unsupported": "type not supported",
-    "text": "free text",
 }
 
 

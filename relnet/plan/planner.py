@@ -8,6 +8,7 @@ from relnet.plan.cutoff import choose_cutoff
 from relnet.plan.forecast import plan_forecast
 from relnet.plan.inputs import plan_table
 from relnet.plan.paths import HOPS, PathFinder
+from relnet.plan.text import with_words
 from relnet.plan.tree import LeftOut, Node, Plan, TablePlan
 from relnet.plan.visibility import with_clocks
 from relnet.schema.schema import Schema
@@ -89,6 +90,8 @@ def make_plan(
         unused.append(LeftOut("table", table, "has no inputs" if table in tables else reason))
     tables = {name: table for name, table in tables.items() if name in used}
     undated = [name for name in tables if (cutoff or forecast) and not times.column(name)]
+    if settings.network not in MULTI_INSTANCE:
+        root, tables = with_words(schema.database, root, tables)
     plan = Plan(root, tables, cutoff, forecast, timing, tuple(undated))
     if settings.network in MULTI_INSTANCE:
         plan, unread = as_bags(plan, settings.network)

@@ -62,6 +62,7 @@ class TablePlan:
     columns: tuple[Column, ...]  # the inputs, the same on every path
     references: tuple[str, ...]  # the columns of its planned links
     known_in_advance: tuple[str, ...] = ()  # dates that no cutoff hides
+    is_words: bool = False  # not in the database, but made from a text column
 
     def of_kind(self, *kinds: str) -> list[Column]:
         return [column for column in self.columns if column.kind in kinds]

@@ -145,8 +145,8 @@ def _judge_text(
     mean_words = sum(len(_WORD.findall(value)) for value in profile.sample) / len(profile.sample)
     names_rows = names.names_a_person(name) or {"name", "address"} & {*names.words(name)}
     varied = profile.distinct > max(JUDGED_FROM_ROWS, min(profile.filled / 5, 200))
-    is_title = {"title", "subject", "headline"} & {*names.words(name)} and mean_words > 1.5
-    if varied and not names_rows and (mean_words >= WORDS_IN_TEXT or is_title):
+    is_prose = names.names_prose(name) and mean_words > 1.5
+    if varied and not names_rows and (mean_words >= WORDS_IN_TEXT or is_prose):
         return Column(name, "text")
     unique_from = 0.5 if names_rows else NEAR_UNIQUE
     if names.names_a_person(name) or profile.distinct >= max(2, unique_from * profile.filled):

@@ -69,19 +69,19 @@ def chain_sql(
     return " ".join(joins), alias
 
 
+def grouped_by_key(table: str, alias: str, keys: tuple[str, ...]) -> str:
+    named = ", ".join(f"{key} AS k{i}" for i, key in enumerate(keys))
+    return f"(SELECT {named}, count(*) AS n FROM {quote(table)} {alias} GROUP BY ALL)"
+
+
 def count_link(database: Database, link: Link) -> LinkCounts:
     child_keys, parent_keys = zip(*key_pairs(database, link), strict=True)
-
-    def grouped(table: str, alias: str, keys: tuple[str, ...]) -> str:
-        named = ", ".join(f"{key} AS k{i}" for i, key in enumerate(keys))
-        return f"SELECT {named}, count(*) AS n FROM {quote(table)} {alias} GROUP BY ALL"
-
     key = ", ".join(f"k{i}" for i in range(len(child_keys)))
     *counts, repeated = database.row(
         f"""SELECT coalesce(sum(c.n), 0), count(*), coalesce(max(c.n), 0),
                    min(p.k0) FILTER (p.n > 1)
-            FROM ({grouped(link.table, "child", child_keys)}) c
-            JOIN ({grouped(link.parent, "parent", parent_keys)}) p USING ({key})"""
+            FROM {grouped_by_key(link.table, "child", child_keys)} c
+            JOIN {grouped_by_key(link.parent, "parent", parent_keys)} p USING ({key})"""
     )
     if repeated is not None:
         raise RelnetError(

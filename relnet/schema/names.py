@@ -25,6 +25,13 @@ BEGINNING_WORDS = {"signup", "signedup", "registration", "registered", "register
                    "since"}  # fmt: skip
 
 
+MEASURE_WORDS = {"quantity", "qty", "count", "age", "amount", "year", "month", "day", "days",
+                 "rank", "position", "number", "num", "points", "score", "rating", "duration",
+                 "length", "price", "total", "units", "level", "round", "size"}  # fmt: skip
+PROSE_WORDS = {"title", "subject", "headline", "review", "comment", "comments", "body", "text",
+               "description", "note", "notes", "message", "summary", "content"}  # fmt: skip
+
+
 def words(name: str) -> list[str]:
     """'customerID' and 'customer_id' both give ['customer', 'id']."""
     return [word.casefold() for word in _WORD.findall(name)] or [name.casefold()]
@@ -57,6 +64,14 @@ def names_an_audit_or_birth(name: str) -> bool:
 def names_a_beginning(name: str) -> bool:
     parts = words(name)
     return not (BEGINNING_WORDS | BIRTH_WORDS).isdisjoint([*parts, *map("".join, pairwise(parts))])
+
+
+def names_a_measure(name: str) -> bool:
+    return not MEASURE_WORDS.isdisjoint(words(name))
+
+
+def names_prose(name: str) -> bool:
+    return words(name)[-1] in PROSE_WORDS
 
 
 def names_a_date(name: str) -> bool:

@@ -6,12 +6,15 @@ from relnet.errors import find_name
 from relnet.schema import names
 from relnet.schema.columns import Column, judge_columns, suggests_date
 from relnet.schema.declared import ignored_names, stated_links, table_settings
+from relnet.schema.discovery import Discovery
 from relnet.schema.links import LinkCounts, count_link
 from relnet.schema.profile import count_distinct
 from relnet.settings import Settings, as_list
 from relnet.sources.catalog import ROWID, Link
 from relnet.sources.database import Database
 from relnet.sources.ownership import holds_predictions
+
+DISCOVERED_HOPS = 5
 
 
 class Schema:
@@ -26,14 +29,33 @@ class Schema:
         self._named |= {database.table(n).name for k in settings.links for n in (k.table, k.parent)}
         self._named |= {name for name in database.tables if find_name(name, [settings.over or ""])}
         self._target = database.table(settings.target).name if settings.target else None
+        self._reach = max(DISCOVERED_HOPS, settings.depth or 0)
         self._columns: dict[str, dict[str, Column]] = {}
         self._counts: dict[Link, LinkCounts] = {}
         self._keys: dict[str, tuple[str, ...]] = {}
 
     @cached_property
     def links(self) -> list[Link]:
-        """In an order that does not depend on how the database lists them."""
-        return sorted(self._stated_links, key=lambda k: (k.table, k.parent, k.columns))
+        """Stated and inferred, in an order that does not depend on how the database lists them."""
+        inferred = self._discovery.links(self._stated_links, self._target, self._reach)
+        return sorted(self._stated_links + inferred, key=lambda k: (k.table, k.parent, k.columns))
+
+    def doubtful_links(self) -> list[Link]:
+        return self._discovery.doubtful(self.links)
+
+    @cached_property
+    def _discovery(self) -> Discovery:
+        columns = {
+            name: [
+                c
+                for c, type_ in table.types.items()
+                if type_ != "BLOB" and (name, c) not in self.ignored_columns
+            ]
+            for name, table in self.database.tables.items()
+            if not self.exclusion(name)
+        }
+        keys = {name: tuple(as_list(stated.key)) for name, stated in self.stated.items()}
+        return Discovery(self.database, columns, keys, self.load)
 
     def exclusion(self, name: str) -> str | None:
         """Why a table is never an input, where its declaration already tells."""
@@ -48,7 +70,11 @@ class Schema:
 
     def load(self, name: str) -> None:
         table = self.database.tables[name]
-        needed = {*as_list(self.stated[name].key), *self.link_columns(name, either_side=True)}
+        needed = set(as_list(self.stated[name].key))
+        for link in self._stated_links:
+            needed.update(
+                link.columns * (link.table == name), link.parent_columns * (link.parent == name)
+            )
         needed |= {
             column
             for column, type_ in table.types.items()
@@ -59,13 +85,8 @@ class Schema:
             needed.add(ROWID)
         self.database.load(name, needed)
 
-    def link_columns(self, name: str, either_side: bool = False) -> set[str]:
-        columns = {c for link in self.links if link.table == name for c in link.columns}
-        if either_side:
-            columns |= {
-                c for link in self.links if link.parent == name for c in link.parent_columns
-            }
-        return columns
+    def link_columns(self, name: str) -> set[str]:
+        return {column for link in self.links if link.table == name for column in link.columns}
 
     def key(self, name: str) -> tuple[str, ...]:
         """The stated key, else what links refer to, else a unique column named like a key."""
@@ -134,6 +155,16 @@ class Schema:
             if names.words(column)[-1] in names.ID_WORDS
             and (name, column) not in self.ignored_columns
         ]
+        # Failing those: a junction's links, or a link and a line number.
+        if linking := tuple(
+            c for c in self.database.tables[name].types if c in self.link_columns(name)
+        ):
+            numbers = [
+                c
+                for c in self.database.tables[name].types
+                if names.names_a_numbering(c) and self._is_read(name, c)
+            ]
+            candidates += [linking, *((*linking, c) for c in numbers if c not in linking)]
         rows = self.database.row_count(name)
         unique = (c for c in candidates if count_distinct(self.database, name, c) == rows)
         return next(unique, ())

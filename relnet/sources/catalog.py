@@ -36,6 +36,7 @@ class Table:
     is_view: bool = False
     has_rowid: bool = False
     remark: str = ""  # where relnet marks the tables that it wrote
+    schema: str = "main"
 
     def column(self, wanted: str) -> str:
         return resolve_name(wanted, self.types, f"Table {self.name} has no column")
@@ -64,3 +65,8 @@ class Source(Protocol):
     def read(self, table: Table, columns: list[str], keep: Keep) -> None: ...
 
     def close(self) -> None: ...
+
+
+class Sink(Protocol):
+    def write(self, name: str, rows: pa.Table, append: bool, target: str | None) -> None:
+        """`target` is the table whose key the rows start with."""

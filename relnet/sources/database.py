@@ -5,16 +5,18 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 import duckdb
 import pyarrow as pa
 
 from relnet import limits
 from relnet.errors import RelnetError, resolve_name
-from relnet.sources.catalog import ROWID, Source, Table
+from relnet.sources.catalog import ROWID, Sink, Source, Table
 from relnet.sources.duckdb_file import DuckdbFile
-from relnet.sources.locate import file_kind
+from relnet.sources.folder import Folder
+from relnet.sources.locate import Location, file_kind, shown
+from relnet.sources.ownership import own_table
 from relnet.sources.sql import ROW, quote
 from relnet.sources.sqlite import SqliteFile
 from relnet.sources.workspace import open_workspace
@@ -25,6 +27,7 @@ class Database:
         self.name = name
         self.workspace = workspace
         self.tables = {table.name: table for table in source.catalog()}
+        self._by_full_name = {f"{t.schema}.{t.name}".casefold(): t for t in self.tables.values()}
         self._source = source
         self._stored_types: dict[str, dict[str, str]] = {}
         self._row_counts: dict[str, int] = {}
@@ -35,8 +38,8 @@ class Database:
         )
 
     def table(self, wanted: str) -> Table:
-        if wanted in self.tables:
-            return self.tables[wanted]
+        if found := self.tables.get(wanted) or self._by_full_name.get(wanted.casefold()):
+            return found
         return self.tables[resolve_name(wanted, self.tables, f"{self.name} has no table")]
 
     def load(self, name: str, columns: Iterable[str]) -> None:
@@ -94,7 +97,7 @@ class Database:
         )
         self.workspace.unregister("relnet_incoming")
         limits.check_limit(count, limits.ROWS_PER_TABLE, f"Rows in {name}", "Use a part of it.")
-        stored = self.workspace.sql(f"SELECT * EXCLUDE ({ROW}) FROM {quote(name)}")
+        stored = self.workspace.sql(f"FROM {quote(name)}")
         types = zip(stored.columns, stored.types, strict=True)
         self._stored_types[name.casefold()] = {c.casefold(): str(type_) for c, type_ in types}
         self._row_counts[name.casefold()] = count
@@ -102,23 +105,44 @@ class Database:
 
 @contextmanager
 def _connect(
-    path: Path, writable: bool
-) -> Iterator[tuple[SqliteFile | DuckdbFile, duckdb.DuckDBPyConnection]]:
+    location: Location, writable: bool
+) -> Iterator[tuple[Source, duckdb.DuckDBPyConnection]]:
     with TemporaryDirectory(prefix="relnet-") as scratch, open_workspace(scratch) as workspace:
-        is_sqlite = file_kind(path) == "sqlite"
-        source = SqliteFile(path, writable) if is_sqlite else DuckdbFile(path, workspace, writable)
+        source: Source
+        if not isinstance(location, Path):
+            from relnet.sources.server import Server  # SQLAlchemy is slow to import
+
+            source = Server(location, Path(scratch), writable)
+        elif location.is_dir():
+            source = Folder(location, workspace)
+        elif file_kind(location) == "sqlite":
+            source = SqliteFile(location, writable)
+        else:
+            source = DuckdbFile(location, workspace, writable)
         with closing(source):
             yield source, workspace
 
 
 @contextmanager
-def open_database(path: Path) -> Iterator[Database]:
+def open_database(location: Location) -> Iterator[Database]:
     """Leave this block before training: an open DuckDB file shuts out its writers."""
-    with _connect(path, writable=False) as (source, workspace):
-        yield Database(str(path), source, workspace)
+    with _connect(location, writable=False) as (source, workspace):
+        yield Database(shown(location), source, workspace)
 
 
-def write_table(path: Path, name: str, rows: pa.Table, append: bool = False) -> None:
-    """Create or replace one of relnet's own tables, in one transaction."""
-    with _connect(path, writable=True) as (source, _):
-        source.write(name, rows, append)
+def check_into(location: Location, name: str, append: bool = False) -> None:
+    """Refuse before the work is done, what `write_table` would refuse after it."""
+    if isinstance(location, Path) and location.is_dir():
+        raise RelnetError(
+            f"{location} is a folder of files, and has no tables to write. Use --out."
+        )
+    with _connect(location, writable=False) as (source, _):
+        own_table(name, source.catalog(), append)
+
+
+def write_table(
+    location: Location, name: str, rows: pa.Table, append: bool = False, target: str | None = None
+) -> None:
+    """Create, replace or add to one of relnet's own tables, in one transaction."""
+    with _connect(location, writable=True) as (source, _):
+        cast(Sink, source).write(name, rows, append, target)

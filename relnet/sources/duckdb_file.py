@@ -68,7 +68,7 @@ class DuckdbFile:
             )
             key = keys.get(oid, ())
             tables.append(
-                Table(name, types[oid], key, declared, is_view, not is_view, comment or "")
+                Table(name, types[oid], key, declared, is_view, not is_view, comment or "", schema)
             )
         return tables
 
@@ -76,7 +76,7 @@ class DuckdbFile:
         with self._explained():
             keep(f"(SELECT {quote_all(columns)} FROM {self._places[table.name]})")
 
-    def write(self, name: str, rows: pa.Table, append: bool) -> None:
+    def write(self, name: str, rows: pa.Table, append: bool, target: str | None) -> None:
         with self._explained():
             self._workspace.register("relnet_rows", rows)
             self._workspace.begin()

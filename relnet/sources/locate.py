@@ -1,11 +1,17 @@
 """Find the user's database, and tell its kind by its first bytes."""
 
 import os
+import re
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from relnet.errors import RelnetError, listing, suggest
+from relnet.sources.folder import table_files
 
+if TYPE_CHECKING:
+    from sqlalchemy import URL
+
+Location: TypeAlias = "Path | URL"
 FileKind = Literal["sqlite", "duckdb"]
 
 
@@ -19,12 +25,17 @@ def file_kind(path: Path) -> FileKind | None:
     return "duckdb" if head[8:12] == b"DUCK" else None
 
 
-def find_database(given: str | Path | None) -> Path:
-    """The path given, else RELNET_DB, else the one database file in the current folder."""
+def find_database(given: "str | Location | None") -> Location:
+    """What was given, else RELNET_DB, else the one database file in the current folder."""
     given = given or os.environ.get("RELNET_DB")
     if not given:
         return _only_database_here()
-    path = Path(given).expanduser()
+    if not isinstance(given, str | os.PathLike):
+        return given
+    text = re.sub("^(sqlite|duckdb):///", "", os.fspath(given))
+    if re.search(r"://|^\w\w+:/.*@|password\s*=", text):
+        return _parse_url(text)
+    path = Path(text).expanduser()
     if not path.exists():
         nearby = _databases_in(path.parent) if path.parent.is_dir() else []
         hint = suggest(str(path), map(str, nearby)) or "Check the path."
@@ -33,12 +44,39 @@ def find_database(given: str | Path | None) -> Path:
         raise RelnetError(f"{path} cannot be read. Check its permissions.")
     if path.is_file() and path.stat().st_size == 0:
         raise RelnetError(f"{path}: the file is empty. Copy or download it again.")
-    if file_kind(path) is None:
+    if path.is_dir() and not table_files(path):
         raise RelnetError(
-            f"{path}: the file is not a database, or its header is damaged. "
-            "Give a SQLite or DuckDB file."
+            f"The folder {path} holds no CSV or Parquet files. Name a database in it."
+        )
+    if not path.is_dir() and file_kind(path) is None:
+        raise RelnetError(
+            f"{path}: the file is not a database, or its header is damaged. Give a SQLite or "
+            "DuckDB file, a folder of CSV or Parquet files, or a URL."
         )
     return path
+
+
+def shown(location: Location) -> str:
+    """Without a password."""
+    if isinstance(location, Path):
+        return str(location)
+    return location.set(query={}).render_as_string(hide_password=True)
+
+
+def _parse_url(text: str) -> "URL":
+    import sqlalchemy  # slow to import, and files do without it
+
+    try:
+        url = sqlalchemy.make_url(text)
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        url = None
+    # An unescaped @ puts part of the password where messages would show it.
+    if url is None or text.count("@") > 1 or re.search(r"\?.*=.*@", text):
+        raise RelnetError(
+            "Cannot read the database URL. Write postgresql://user:password@host:port/database, "
+            "with %40 for an @ in the password."
+        )
+    return url.set(drivername="postgresql") if url.drivername == "postgres" else url
 
 
 def _databases_in(folder: Path) -> list[Path]:

@@ -10,7 +10,9 @@ import duckdb
 import pyarrow as pa
 
 from relnet.errors import RelnetError
-from relnet.sources.locate import file_kind
+from relnet.sources.database import open_database
+from relnet.sources.locate import Location, file_kind
+from relnet.sources.ownership import holds_predictions
 from relnet.sources.sql import literal, quote
 from relnet.sources.workspace import open_workspace
 
@@ -28,8 +30,20 @@ def check_destination(path: Path, flag: str) -> None:
         raise RelnetError(f"The folder {path.parent} is read-only. Give {flag} another place.")
 
 
-def check_export(path: Path) -> None:
+def check_export(path: Path, database: "Location | None" = None) -> None:
     check_destination(path, "--out")
+    if (
+        isinstance(database, Path)
+        and database.is_dir()
+        and path.exists()
+        and database.resolve() in path.resolve().parents
+    ):
+        with open_database(database) as opened:
+            table = opened.tables.get(path.stem)
+        if not (table and holds_predictions(table)):
+            raise RelnetError(
+                f"{path} is part of the database, and is left as it is. Change --out."
+            )
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise RelnetError(f"Cannot tell the format of {path}. End --out in .csv or .parquet.")
 

@@ -61,7 +61,7 @@ class SqliteFile:
             except (_TypeChangedError, duckdb.InvalidInputException, OSError):
                 self._stream(table, columns, "", keep)
 
-    def write(self, name: str, rows: pa.Table, append: bool) -> None:
+    def write(self, name: str, rows: pa.Table, append: bool, target: str | None) -> None:
         with self._explained():
             old = own_table(name, self.catalog(), append)
             mark = f"/* {mark_for(rows.column_names)} */"

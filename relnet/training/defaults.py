@@ -21,14 +21,16 @@ GATED_ROWS = 16
 
 BATCH_FACTOR = 2.0  # times the square root of the number of examples
 STEPS_PER_CALL = 16
-ROUNDS, PATIENCE = 60, 8
+ROUNDS, PATIENCE, SURE_ROUNDS = 60, 8, 4
 LEARNING_RATE = 0.01
 FULL_RATE_EXAMPLES = 1000  # fewer examples get a lower rate, by the square root
 WEIGHT_DECAY, DROPOUT = 0.01, 0.1
 GROUP_LASSO = 0.03  # over the square root of the number of examples
+WARM_UP, MANY_VALUES = 100, 500
 AVERAGED_ROUNDS = 2.0
 
 EVOLVED_WIDTH, EVOLVED_STARTS, EVOLVED_RATE = 8, 2, 0.04
+RECURRENT_WARM_UP, RECURRENT_PENALTY = 400, 2
 MINN_WIDTH, MINN_DROPOUT, MINN_RATE_FACTOR = 128, 0.5, 2
 BPMIP_WIDTH, BPMIP_RATE, BPMIP_EPOCHS = 100, 0.01, 500  # the paper's width and rate
 BPMIP_ROUNDS = 50
@@ -43,8 +45,10 @@ class Recipe:
     calls_per_round: int  # between validations
     rounds: int
     patience: int
+    sure_rounds: int  # of negligible error, after which there is nothing left to learn
     learning_rate: float
     group_lasso: float
+    warm_up: int  # steps until the group lasso has its full strength
     weight_decay: float
     dropout: float
     averaging: float  # decay of the moving average of the weights
@@ -67,7 +71,8 @@ def choose_latest(sample: Visit) -> dict[str, int]:
     return latest
 
 
-def choose_recipe(settings: Settings, examples: int, rows_per_example: float) -> Recipe:
+def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_example: float) -> Recipe:
+    vocabularies = [c.distinct for table in plan.tables.values() for c in table.of_kind("category")]
     batch_size = int(np.clip(2 ** np.round(np.log2(BATCH_FACTOR * examples**0.5)), 16, 512))
     calls_per_round = max(1, round(0.75 * examples / batch_size / STEPS_PER_CALL))
     recipe = Recipe(
@@ -80,6 +85,9 @@ def choose_recipe(settings: Settings, examples: int, rows_per_example: float) ->
         patience=PATIENCE,
         learning_rate=LEARNING_RATE * min(1, examples / FULL_RATE_EXAMPLES) ** 0.5,
         group_lasso=GROUP_LASSO / examples**0.5,
+        # The penalty would switch a path off before its rare values have had their say.
+        warm_up=WARM_UP if max(vocabularies, default=0) > MANY_VALUES else 1,
+        sure_rounds=SURE_ROUNDS,
         weight_decay=WEIGHT_DECAY,
         dropout=DROPOUT if settings.network == "auto" else 0,
         averaging=1 - 1 / (AVERAGED_ROUNDS * STEPS_PER_CALL * calls_per_round),
@@ -96,7 +104,14 @@ def choose_recipe(settings: Settings, examples: int, rows_per_example: float) ->
         )
     if settings.network in RECURRENT and settings.trainer != "evolution":
         # A recurrence can rest on a plateau for long before it learns to count.
-        return replace(recipe, rounds=2 * ROUNDS, patience=3 * PATIENCE)
+        return replace(
+            recipe,
+            rounds=2 * ROUNDS,
+            patience=2 * PATIENCE,
+            sure_rounds=4 * SURE_ROUNDS,
+            warm_up=RECURRENT_WARM_UP,
+            group_lasso=RECURRENT_PENALTY * recipe.group_lasso,
+        )
     if settings.network == "minn":
         rate, penalty = MINN_RATE_FACTOR * recipe.learning_rate, recipe.group_lasso / 3
         return replace(recipe, dropout=MINN_DROPOUT, learning_rate=rate, group_lasso=penalty)

@@ -17,9 +17,6 @@ from relnet.network.ensemble import Ensemble, Layout
 from relnet.training.defaults import Recipe
 
 
-PENALTY_WARM_UP = 300  # steps
-
-
 class Lesson(NamedTuple):
     """What one member learns from in a run of steps. The steps are every array's first axis."""
 
@@ -72,7 +69,9 @@ class GradientTrainer:
 
     def penalty_slopes(self, state: State) -> Array:
         # Too early, it would switch off an input that only helps together with another.
-        strength = self.recipe.group_lasso * jnp.minimum(state.steps / PENALTY_WARM_UP, 1) ** 2
+        strength = (
+            self.recipe.group_lasso * jnp.minimum((state.steps + 1) / self.recipe.warm_up, 1) ** 2
+        )
         return strength * jax.grad(self.layout.group_lasso)(state.weights)
 
     def step(

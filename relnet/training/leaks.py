@@ -68,7 +68,9 @@ def _binned_inputs(
     )
     for column, category in columns:
         yield (
-            node.table if column.kind == "identity" else f"{node.table}.{column.name}",
+            node.table
+            if column.kind == "identity" or arrays.plan.tables[node.table].is_words
+            else f"{node.table}.{column.name}",
             category.codes[rows],
         )
     numbers = raw_numbers(arrays, visit)[0].T

@@ -54,7 +54,7 @@ class Training:
         walker = replace(walker, latest=choose_latest(sample_walk(walker, learned, 500)))
         packer = Packer(walker, learned)
         count = max(len(fold.training) for fold in folds)
-        recipe = choose_recipe(settings, count, packer.rows_per_example)
+        recipe = choose_recipe(arrays.plan, settings, count, packer.rows_per_example)
         design = choose_design(
             arrays.plan, settings, self._objective(folds[0]).outputs, recipe, walker.latest
         )
@@ -89,14 +89,17 @@ class Training:
                 if stopping.record(np.vstack(run.outputs(run.members(), validation))):
                     best = run.states
                 bar.update()
-                if stopping.should_stop(recipe.patience):
+                if stopping.should_stop(recipe.patience, recipe.sure_rounds):
                     break
         run.states = best
         if self.ensemble.design.members < recipe.starts:
             self._keep_best_start(run, _judged(fold), stopping)
             # Its held-out rows have done their work, and need not be wasted.
+            chosen = run.states
             for _ in range(-(-stopping.best_round // 4)):
                 run.train_round(holdout.trains.max(axis=0, keepdims=True))
+            run.states = [*run.states, *chosen]
+            self._keep_best_start(run, _judged(fold), stopping)
         scored = slice(len(holdout.by_member[0]) if holdout.is_by_time else None)
         return Outcome(
             Fitted(run.encoders, run.members(), stopping.objective),

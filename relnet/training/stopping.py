@@ -7,7 +7,6 @@ from relnet.training.folds import Holdout
 from relnet.training.objectives import Objective
 
 NEGLIGIBLE_ERROR = 0.005  # as a share of the trivial prediction's
-SURE_ROUNDS = 4
 
 
 class Stopping:
@@ -44,11 +43,11 @@ class Stopping:
     def best_round(self) -> int:
         return int(np.nanargmin(self.curve)) + 1
 
-    def should_stop(self, patience: int) -> bool:
+    def should_stop(self, patience: int, sure_rounds: int) -> bool:
         """When nothing is left to learn, or the last rounds gained under a thousandth."""
         recent, earlier = self.curve[-patience:], self.curve[:-patience]
         stalled = bool(earlier) and min(recent) > 0.999 * min(earlier)
-        return stalled or max(self.curve[-SURE_ROUNDS:]) < NEGLIGIBLE_ERROR * self._trivial_error
+        return stalled or max(self.curve[-sure_rounds:]) < NEGLIGIBLE_ERROR * self._trivial_error
 
     def held_out_predictions(self) -> Floats:
         predictions = []

@@ -54,9 +54,9 @@ def evaluate(
         )
     if (folds is not None and folds < 2) or repeats < 1:
         raise RelnetError("Give --folds 2 or more, and --repeats 1 or more.")
-    if out is not None:
-        check_export(Path(out))
     path, settings = locate(database, options)
+    if out is not None:
+        check_export(Path(out), path)
     job = prepare(path, settings, split)
     if split:
         parts, scored_on = stated_folds(job.examples, split), f"test rows, by the column {split}"

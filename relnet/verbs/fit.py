@@ -9,6 +9,7 @@ import numpy as np
 from relnet.model.file import Contents, check_model_destination
 from relnet.model.model import Model
 from relnet.settings import Options
+from relnet.sources.database import check_into
 from relnet.training.folds import Fold
 from relnet.training.loop import Training
 from relnet.verbs.job import locate, prepare
@@ -31,7 +32,9 @@ def fit(
     path, settings = locate(database, options)
     if model is not None:
         check_model_destination(Path(model))
-    job = prepare(path, settings, into=into)
+    if into is not None:
+        check_into(path, into)
+    job = prepare(path, settings)
     everyone = np.arange(len(job.examples), dtype=np.int32)
     training = Training(
         job.arrays, job.examples, job.label, settings, [Fold(everyone, everyone[:0])]

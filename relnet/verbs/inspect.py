@@ -1,6 +1,7 @@
 """Show how relnet reads a database, without training anything."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
@@ -13,9 +14,10 @@ from relnet.plan.planner import make_plan
 from relnet.plan.tree import LeftOut, Node, Plan
 from relnet.schema.links import Cardinality
 from relnet.schema.schema import Schema
-from relnet.settings import Options, Settings
+from relnet.settings import Options, Settings, config_beside
 from relnet.sources.catalog import Link
 from relnet.sources.database import open_database
+from relnet.verbs import config_draft
 from relnet.verbs.job import locate
 
 INPUTS_SHOWN = 6
@@ -58,12 +60,20 @@ class Inspection:
     cutoff: str | None = None
     time: str = ""  # what was chosen about time, in words
     undated_tables: tuple[str, ...] = ()
+    doubtful_links: tuple[Link, ...] = ()  # not used until the settings state them
 
     def __str__(self) -> str:
         tables = [f"{t.name} ({t.rows:,} rows)" for t in self.tables]
-        links = [f"{link.upward:<4}{link.downward:<4} {link}" for link in self.links]
+        links = [
+            f"{link.upward:<4}{link.downward:<4} {link}" + "  (inferred)" * (not link.declared)
+            for link in self.links
+        ]
         parts = [field("Tables", ", ".join(tables))]
         parts.append(field("Links", "\n".join(["up  down", *links] if links else ["none"])))
+        if self.doubtful_links:
+            lines = [f"  {config_draft.link_line(link)}" for link in self.doubtful_links]
+            advice = field("Doubtful", "Not used. Paste those that are links into the TOML:")
+            parts.append("\n".join([advice, "links = [", *lines, "]"]))
         if self.task:
             parts.append(describe_task(self.task))
         if self.tree:
@@ -75,17 +85,36 @@ class Inspection:
             lines = [f"{name:<4}{', '.join(tables)}" for name, tables in by_class.items() if tables]
             parts.append(field("Classes", "\n".join(lines) or "no other tables"))
             parts.append("\n".join(_draw(self.tree, "", "")))
+            if not self.tree.children:
+                parts.append(
+                    f"{self.tree.table} has no usable links: only its own columns are inputs."
+                )
         parts += describe_left_out(self.left_out, with_paths=True)
         if not self.tree:
             parts.append("Add --target TABLE to see the classes and the network's tree.")
         return "\n\n".join(parts)
 
 
-def inspect(database: str | Path | None = None, **options: Unpack[Options]) -> Inspection:
-    """The tables and links; with `target`, also their classes and the tree of the network."""
-    path, settings = locate(database, options)
-    with open_database(path) as opened:
-        return _inspect(Schema(opened, settings), settings)
+def inspect(
+    database: str | Path | None = None,
+    *,
+    write_config: str | Path | bool = False,
+    **options: Unpack[Options],
+) -> Inspection:
+    """The tables and links; with `target`, also their classes and the tree of the network.
+
+    `write_config` saves what was found as a TOML file to edit: True puts it beside the database.
+    """
+    location, settings = locate(database, options)
+    with open_database(location) as opened:
+        schema = Schema(opened, settings)
+        doubtful = schema.doubtful_links()
+        if write_config:
+            beside = config_beside(location) if isinstance(location, Path) else Path("relnet.toml")
+            file = beside if write_config is True else Path(write_config)
+            config_draft.write_config(schema, settings, doubtful, file)
+            logging.getLogger("relnet").info("Wrote %s.", file)
+        return replace(_inspect(schema, settings), doubtful_links=tuple(doubtful))
 
 
 def _inspect(schema: Schema, settings: Settings) -> Inspection:

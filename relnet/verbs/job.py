@@ -15,8 +15,7 @@ from relnet.plan.planner import make_plan
 from relnet.schema.schema import Schema
 from relnet.settings import Options, Settings, config_beside, read_settings
 from relnet.sources.database import Database, open_database
-from relnet.sources.locate import find_database
-from relnet.sources.ownership import own_table
+from relnet.sources.locate import Location, find_database
 from relnet.training.leaks import Giveaway, find_giveaways
 
 log = logging.getLogger("relnet")
@@ -32,20 +31,18 @@ class Job:
     giveaways: tuple[Giveaway, ...]
 
 
-def locate(database: str | Path | None, options: Options) -> tuple[Path, Settings]:
+def locate(database: str | Path | None, options: Options) -> tuple[Location, Settings]:
     path = find_database(database)
-    return path, read_settings(options, config_beside(path))
+    return path, read_settings(options, config_beside(path) if isinstance(path, Path) else None)
 
 
-def prepare(
-    path: Path, settings: Settings, split: str | None = None, into: str | None = None
-) -> Job:
+def prepare(path: Location, settings: Settings, split: str | None = None) -> Job:
     with open_database(path) as database:
         _check_task(database, settings)
-        if into is not None:
-            own_table(into, list(database.tables.values()))
         schema = Schema(database, settings)
         plan, left_out = make_plan(schema, settings, split)
+        if inferred := {str(edge.link) for edge in plan.edges if not edge.link.declared}:
+            log.info("Inferred from names and values: %s.", listing(sorted(inferred)))
         examples, label = labelled_examples(schema, plan, settings, split)
         arrays = read_arrays(database, plan)
     if settings.network in MULTI_INSTANCE and label.kind != "binary":

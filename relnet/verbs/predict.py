@@ -1,6 +1,8 @@
 """Score a database with a model, and deliver the predictions."""
 
-from datetime import date
+import os
+import tempfile
+from datetime import date, datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -8,14 +10,13 @@ import pyarrow as pa
 from relnet.errors import RelnetError
 from relnet.model.model import Model, load
 from relnet.model.outputs import with_run
-from relnet.sources.database import open_database, write_table
-from relnet.sources.locate import find_database
+from relnet.sources.database import check_into, write_table
+from relnet.sources.locate import Location, find_database
 from relnet.sources.output_files import check_export, export
-from relnet.sources.ownership import own_table
 
 
 def predict(
-    database: str | Path | None = None,
+    database: "str | Location | None" = None,
     model: Model | str | Path = "model.relnet",
     *,
     where: str | None = None,
@@ -31,10 +32,9 @@ def predict(
         raise RelnetError("--append needs the table to add to. Give --into TABLE.")
     path = find_database(database)
     if out is not None:
-        check_export(Path(out))
+        check_export(Path(out), path)
     if into is not None:
-        with open_database(path) as opened:
-            own_table(into, list(opened.tables.values()), append)
+        check_into(path, into, append)
     fitted = model if isinstance(model, Model) else load(model)
     predictions = fitted.predict(path, where=where, at=at, threshold=threshold)
     if append:
@@ -42,5 +42,17 @@ def predict(
     if out is not None:
         export(predictions, Path(out))
     if into is not None:
-        write_table(path, into, predictions, append)
+        try:
+            write_table(path, into, predictions, append, fitted.contents.plan.target)
+        except RelnetError as error:
+            kept = out or _rescue(predictions)
+            raise RelnetError(
+                f"{error} The predictions are not lost: they are in {kept}."
+            ) from None
     return predictions
+
+
+def _rescue(predictions: pa.Table) -> Path:
+    folder = Path() if os.access(Path(), os.W_OK) else Path(tempfile.gettempdir())
+    export(predictions, file := folder / f"predictions-{datetime.now():%Y%m%d-%H%M%S-%f}.parquet")
+    return file

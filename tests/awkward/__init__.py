@@ -1,0 +1,1 @@
+"""One small shop, stored in the many ways in which people really store it."""
