@@ -31,7 +31,10 @@ def test_the_forecast_guide_runs_as_written(run):
     placed = (np.datetime64("2023-01-01") + rng.integers(0, 300, 500)).astype(str)
     customers = rows(n[:50], ["2022-12-01"] * 50, ["north", "south"] * 25)
     orders = rows(n, n % 50, placed, ["sent"] * 500, rng.random(500))
-    inserts = (f"INSERT INTO {t} VALUES {str(r)[1:-1]}" for t, r in (("customer", customers), ("orders", orders)))
+    inserts = (
+        f"INSERT INTO {t} VALUES {str(r)[1:-1]}"
+        for t, r in (("customer", customers), ("orders", orders))
+    )
     sql("shop.db", *schema.split(";"), *inserts)
     for command in blocks("docs/forecasts.md", "sh"):
         run(*shlex.split(command)[1:])

@@ -43,6 +43,7 @@ def test_numbers_however_spelled(values, numbers):
         ["31 Jan 2024", "Feb 1, 2024 00:30"],
         ["2024-01-31", "2024-02-01T02:00:00+01:30"],
         [1706659200, 1706747400],
+        [45322, 45323 + 1 / 48],
     ],
 )
 def test_dates_however_spelled(values):
@@ -73,6 +74,16 @@ def test_an_ambiguous_spelling_gets_a_question(values, kind):
         column_of(values)
     found, table = column_of(values, tables={"t": {"kinds": {"x": kind}}})
     assert table.dates[0].calendar[0][0] == 0 if found == "date" else table.numbers[0, 0] == 1234
+
+
+def test_one_category_however_it_is_typed():
+    _, table = column_of(["Île", "I\u0302le", " île.", "\uff49le", "ile", "x"])
+    assert table.categories[0].codes[:6].tolist() == [0, 0, 0, 1, 1, 2]
+
+
+def test_stray_text_among_numbers_is_missing_and_reported(caplog):
+    assert np.isnan(column_of([*range(0, 120, 10), "unknown"])[1].numbers[12, 0])
+    assert "t.x has values such as 'unknown'" in caplog.text
 
 
 def keyless():
@@ -163,7 +174,9 @@ def test_a_folders_own_files_are_never_overwritten(run, shop, shop_model):
             ";".join("" if v is None else str(v) for v in row)
             for row in sql(shop, f"SELECT * FROM {table}")
         ]
-        Path(f"shop/{table}.csv").write_text("\n".join(["Exported today", header, *lines]))
+        Path(f"shop/{table}.csv").write_text(
+            "\n".join(["Exported today" + ";" * header.count(";"), header, *lines])
+        )
     for _ in range(2):
         scored = relnet.predict("shop", shop_model, out="shop/scores.csv")
     assert scored["probability"].equals(shop_model.predict(shop)["probability"])

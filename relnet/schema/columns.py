@@ -123,6 +123,8 @@ def _judge(database: Database, table: str, name: str, trusted: bool) -> Column:
     profile = profile_text(database, table, name)
     # Nearly anything is a number, so dates come first.
     dates = spellings_for("date") if may_be_date else values.TEXT_DATE_SPELLINGS
+    if not names.plainly_names_a_date(name):
+        dates = tuple(spelling for spelling in dates if spelling != "serial")
     if spelling := find_spelling(database, table, name, profile, dates):
         return Column(name, "date", spelling)
     zero_padded = any(re.fullmatch(r"\s*0\d+\s*", value) for value in profile.sample)

@@ -66,6 +66,11 @@ def names_a_beginning(name: str) -> bool:
     return not (BEGINNING_WORDS | BIRTH_WORDS).isdisjoint([*parts, *map("".join, pairwise(parts))])
 
 
+def plainly_names_a_date(name: str) -> bool:
+    """In lap_time, unlike sold_on, 45000 is no spreadsheet's day."""
+    return words(name)[-1] in ("date", "at", "on")
+
+
 def names_a_measure(name: str) -> bool:
     return not MEASURE_WORDS.isdisjoint(words(name))
 

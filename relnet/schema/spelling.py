@@ -1,5 +1,6 @@
 """How the numbers or dates in a column are written, judged from a sample of its values."""
 
+import logging
 import re
 
 from relnet.errors import RelnetError
@@ -15,6 +16,8 @@ RIVALS = {
     "dmy": ("mdy", "day first or month first", '"date-dmy" or "date-mdy"'),
     "point": ("comma", "thousands or a decimal comma", '"number-point" or "number-comma"'),
 }
+
+log = logging.getLogger("relnet")
 
 
 def find_spelling(
@@ -46,6 +49,10 @@ def find_spelling(
                 f"{table}.{column} is ambiguous: '{example}' could be {question}. In the TOML, "
                 f'under [tables."{table}".kinds], set "{column}" to {answers}.'
             )
+    if unread:
+        log.warning(
+            "%s.%s has values such as %r, which read as missing.", table, column, unread[0][:40]
+        )
     return best
 
 

@@ -21,7 +21,7 @@ _CALENDARS = {
 
 NUMBER_SPELLINGS = ("plain", "point", "comma")
 TEXT_DATE_SPELLINGS = ("iso", *_CALENDARS)
-NUMERIC_DATE_SPELLINGS = (*_UNITS, "julian", "yyyymmdd")
+NUMERIC_DATE_SPELLINGS = (*_UNITS, "julian", "yyyymmdd", "serial")
 
 
 def is_integer(type_: str) -> bool:
@@ -56,13 +56,23 @@ def is_missing(text: str, markers: tuple[str, ...] = MISSING_MARKERS) -> str:
     return f"list_contains([{', '.join(map(literal, markers))}], lower(trim({text})))"
 
 
+def normalised(text: str) -> str:
+    """One form for accents, and ASCII for its full-width twins. ASCII text passes at once."""
+    narrow = "".join(map(chr, range(0x21, 0x7F)))
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in narrow)
+    changed = f"translate(nfc_normalize({text}), '{wide}', {literal(narrow)})"
+    return f"CASE WHEN strlen({text}) = length({text}) THEN {text} ELSE {changed} END"
+
+
 def as_number(value: str, type_: str, spelling: str = "plain") -> str:
     if is_integer(type_) or type_ == "BOOLEAN":
         number = f"{value}::DOUBLE"
     elif is_duration(type_):
         number = f"epoch({value})"
-    elif is_numeric(type_) or spelling == "plain":
+    elif is_numeric(type_):
         number = f"TRY_CAST({value} AS DOUBLE)"
+    elif spelling == "plain":
+        number = f"TRY_CAST({normalised(f'{value}::VARCHAR')} AS DOUBLE)"
     else:
         point, group = (".", ",") if spelling == "point" else (",", ".")
         bare = f"regexp_replace({value}::VARCHAR, '[$€£¥%\\s\\x{{a0}}\\x{{202f}}]', '', 'g')"
@@ -95,6 +105,9 @@ def _numeric_moment(value: str, number: str, spelling: str) -> str:
     if spelling == "yyyymmdd":
         day = f"try_strptime(TRY_CAST({number} AS BIGINT)::VARCHAR, '%Y%m%d')"
         return f"CASE WHEN {number} BETWEEN 18000101 AND 22001231 THEN epoch_us({day}) END"
+    if spelling == "serial":  # days, as spreadsheets count them
+        seconds = f"round(({number} - 25569) * 86400)::BIGINT"
+        return f"CASE WHEN {number} BETWEEN 30000 AND 60000 THEN {seconds} * 1000000 END"
     if spelling == "julian":
         milliseconds = f"round(({number} - 2440587.5) * 86400000)::BIGINT"
         return f"CASE WHEN {number} BETWEEN 2400000 AND 2500000 THEN {milliseconds} * 1000 END"
@@ -119,16 +132,16 @@ def as_key(value: str, type_: str) -> str:
 
 
 def as_category(value: str, type_: str, spelling: str = "plain") -> str:
-    """Like a key, but blind to letter case, and NULL for the usual marks of a missing value.
+    """Like a key, but blind to case and a final stop, and NULL for the usual marks of absence.
 
     Single letters keep their case, which is often the whole code. With the spelling "codes",
     NA is a value, as it is among other two-letter codes.
     """
-    key = as_key(value, type_)
     if not is_textual(type_):
-        return key
+        return as_key(value, type_)
+    key = as_key(normalised(f"{value}::VARCHAR"), "VARCHAR")
     markers = tuple(m for m in MISSING_MARKERS if m != "na" or spelling != "codes")
     text = f"trim({value}::VARCHAR)"
     return f"""CASE WHEN {is_missing(text, markers)} THEN NULL
         WHEN lower({text}) = 'true' THEN '1' WHEN lower({text}) = 'false' THEN '0'
-        WHEN length({text}) = 1 THEN {text} ELSE lower({key}) END"""
+        WHEN length({text}) = 1 THEN {text} ELSE rtrim(lower({key}), '.') END"""
