@@ -142,3 +142,26 @@ def test_appending_to_a_duckdb_table():
 def test_a_bad_forecast_is_explained(history, change, message):
     with pytest.raises(relnet.RelnetError, match=message):
         relnet.fit(history, **CHURN | change)
+
+
+def test_stray_dates_do_not_move_the_end_of_the_data(history):
+    before = job_of(history, **CHURN).examples.cutoffs.max()
+    sql(history, "UPDATE orders SET placed = iif(id, '9999-12-31', '2025-03-01') WHERE id < 200")
+    assert job_of(history, **CHURN).examples.cutoffs.max() == before
+
+
+def test_a_row_does_not_exist_through_its_parents_history(history):
+    sql(
+        history,
+        "CREATE TABLE card (id INTEGER PRIMARY KEY, customer_id REFERENCES customer, issued DATE)",
+        "INSERT INTO card SELECT id, id, date('2022-11-01', id || ' days') FROM customer",
+    )
+    cutoffs = job_of(history, **CHURN | {"target": "card"}).examples.cutoffs
+    assert cutoffs.min().astype("M8[us]") > np.datetime64("2022-11-01")
+
+
+def test_a_single_row_can_be_forecast(history):
+    job = job_of(history, **CHURN | {"forecast": "count(*)", "horizon": "7d"}, where="id = 5")
+    everyone = np.arange(len(job.examples))
+    holdout = hold_out(job.examples, Fold(everyone, everyone[:0]), job.label, 5, 0, 7 * DAY)
+    assert len(holdout.by_member) == 5

@@ -222,3 +222,20 @@ def test_too_many_classes_are_refused():
     path = write_sqlite("t.db", {"t(x, y)": rows(n % 7, [f"c{i % 1500}" for i in n])})
     with pytest.raises(RelnetError, match=r"Classes in t.y: 1,500.*at most 1,000"):
         relnet.fit(path, target="t", label="y")
+
+
+@pytest.mark.parametrize("classes", [["NA", "EMEA", "APAC"], [*map(str, range(12)), "12+"]])
+def test_no_class_is_mistaken_for_a_missing_label(classes):
+    n = np.arange(len(classes) * 10)
+    job = job_of(
+        write_sqlite("t.db", {"t(x, y)": rows(n % 7, classes * 10)}), target="t", label="y"
+    )
+    assert (len(job.examples), set(job.label.classes)) == (len(n), set(classes))
+
+
+def test_where_compares_keys_and_dates_that_are_stored_as_text():
+    n = np.arange(30)
+    columns = n.astype(str), [f"{day + 1}.01.2024" for day in n], n % 2
+    path = write_sqlite("t.db", {"t(id TEXT PRIMARY KEY, sold TEXT, y)": rows(*columns)})
+    job = job_of(path, target="t", label="y", where="ID > 5 AND sold < '2024-01-21'")
+    assert job.examples.keys["id"].to_pylist() == n[6:20].astype(str).tolist()

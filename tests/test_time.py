@@ -230,3 +230,30 @@ def test_a_label_that_depends_on_order_is_learned(time):
         before = probabilities(model.predict(path))
         sql(path, "INSERT INTO event SELECT id, asked, 'A' FROM visit")
         np.testing.assert_allclose(probabilities(model.predict(path)), before, atol=1e-6)
+
+
+def test_items_are_dated_by_their_orders_despite_gaps_and_rare_dates():
+    n = np.arange(40)
+    tables = {
+        "product(id INTEGER PRIMARY KEY, asked DATE, y)": rows(n, days(n + 20), n % 2),
+        "orders(id INTEGER PRIMARY KEY, placed DATE)": rows(n, np.where(n % 5, days(n), None)),
+        "item(o REFERENCES orders, p REFERENCES product, returned_at DATE)": rows(
+            n, n // 2, np.where(n % 10, None, days(n + 9))
+        ),
+    }
+    plan = plan_of(write_sqlite("t.db", tables), target="product", label="y", time="asked")
+    assert [str(clock) for clock in plan.edges[0].clocks] == ["orders.placed"]
+
+
+@pytest.mark.parametrize("name", ["booked", "changed_at"])
+def test_an_ignored_or_oddly_named_date_still_dates_its_rows(name):
+    plan = plan_of(history("date", f"{name} TEXT", offset=-5), **LOAN, ignore=f"event.{name}")
+    assert [str(clock) for clock in plan.edges[0].clocks] == [f"event.{name}"]
+
+
+def test_replies_to_a_dated_post_get_a_question():
+    n = np.arange(30)
+    table = "post(id INTEGER PRIMARY KEY, created DATE, parent REFERENCES post, y)"
+    path = write_sqlite("t.db", {table: rows(n, days(n), n // 3, n % 2)})
+    with pytest.raises(relnet.RelnetError, match="--time created"):
+        plan_of(path, target="post", label="y")

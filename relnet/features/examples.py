@@ -138,7 +138,7 @@ def _choose(
     rows = quote(name)
     if where:
         fix = f"Write one SQL condition on the columns of {name}, with text in single quotes."
-        typed = typed_rows(database, name, [c for c in judged if c.kind in ("number", "date")])
+        typed = typed_rows(database, name, judged, where)
         with blamed_on("--where", fix):
             condition = one_expression(where)
             database.keep("#kept", f"(SELECT {ROW} AS kept FROM {typed} {rows} WHERE {condition})")

@@ -1,6 +1,7 @@
 """The user's SQL, for --where and --forecast: checked, and run on columns as relnet reads them."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,20 +10,27 @@ import duckdb
 
 from relnet.errors import RelnetError
 from relnet.schema import values
-from relnet.schema.columns import Column, column_sql
+from relnet.schema.columns import Column, column_sql, judge_column
 from relnet.sources.database import Database
 from relnet.sources.sql import first_line, quote
 
 
-def typed_rows(database: Database, table: str, columns: list[Column]) -> str:
-    """A subquery in which these numbers and dates have their true types, however stored."""
-    replaced = []
-    for column in columns:
-        type_, read = database.stored_type(table, column.name), column_sql(database, table, column)
-        if column.kind == "number" and values.is_textual(type_):
-            replaced.append(f"{read} AS {quote(column.name)}")
-        elif column.kind == "date" and not values.is_temporal(type_):
-            replaced.append(f"make_timestamp({read}) AS {quote(column.name)}")
+def typed_rows(database: Database, table: str, known: list[Column], expression: str) -> str:
+    """A subquery in which the numbers and dates that `expression` names have their true types."""
+    replaced, judged = [], {column.name.casefold(): column for column in known}
+    for name in database.table(table).types:
+        if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", expression, re.IGNORECASE):
+            column, type_ = judged.get(name.casefold()), database.stored_type(table, name)
+            is_input = column is not None and column.kind in ("number", "date")
+            if column is None or not is_input:
+                column = judge_column(database, table, name, trusted=True)
+            read = column_sql(database, table, column)
+            if column.kind == "number" and values.is_textual(type_):
+                exact = f"TRY_CAST({quote(name)} AS DECIMAL(38, 9))"  # keys outgrow a float
+                is_exact = not is_input and column.spelling == "plain"
+                replaced.append(f"{exact if is_exact else read} AS {quote(name)}")
+            elif column.kind == "date" and not values.is_temporal(type_):
+                replaced.append(f"make_timestamp({read}) AS {quote(name)}")
     changes = f"REPLACE ({', '.join(replaced)})" if replaced else ""
     return f"(SELECT * {changes} FROM {quote(table)})"
 

@@ -1,5 +1,6 @@
 """What is to be predicted: the kind of task, the classes, and each example's answer."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,8 @@ MOST_INTEGER_CLASSES = 10
 FEWEST_LABELS = 10
 YES = ("1", "yes", "y", "t", "positive", "pos")
 
+log = logging.getLogger("relnet")
+
 
 @dataclass(frozen=True)
 class Label:
@@ -42,6 +45,17 @@ def read_label(
     text = column_sql(database, table, Column(column, "category", judged.spelling))
     if is_number:
         number = column_sql(database, table, judged)
+        unread, example, spellings = database.row(
+            f"""SELECT count(word) FILTER (unread), min(word) FILTER (unread), count(DISTINCT word)
+                FROM (SELECT {text} AS word, {number} IS NULL AS unread FROM {quote(table)})"""
+        )
+        if unread and spellings <= 2 * MOST_INTEGER_CLASSES and settings.task != "regression":
+            is_number = False  # 0, 1, 2 and '3+' are classes
+        elif unread:
+            log.warning(
+                "%d labels in %s, such as %r, are no usable numbers.", unread, name, example
+            )
+    if is_number:
         text = values.as_key(f"({number})", "DOUBLE")
     labelled = f"""(SELECT {text} AS class, {quote(column)} AS stored FROM {quote(table)})
                    WHERE class IS NOT NULL"""

@@ -16,19 +16,24 @@ from relnet.sources.sql import ROW, quote
 
 FEWEST_CUTOFFS, MOST_CUTOFFS = 8, 400
 MOST_EXAMPLES = 500_000  # unless the fewest cutoffs already give more
-HOUR = DAY // 24
+HOUR, YEAR_2200 = DAY // 24, 84_006 * DAY
 
 
 def data_span(database: Database, table: str, clocks: tuple[Clock, ...]) -> tuple[int, int] | None:
     """The first moment of a table's rows, and the one just after its last."""
     joins, moment = moment_sql(database, clocks, "t")
-    first, last, last_past, past = database.row(
-        f"""SELECT min(moment), max(moment), max(moment) FILTER (is_past), avg(is_past::INTEGER)
-            FROM (SELECT {moment} AS moment, moment < {int(time.time() * 1e6) + DAY} AS is_past
-                  FROM {quote(table)} t {joins}) WHERE moment < {NEVER}"""
+    now = int(time.time() * 1e6)
+    # A few rows far out, or dated after today, are typing errors and plans: not where data ends.
+    first, last = database.row(
+        f"""WITH dated AS (FROM (SELECT {moment} AS moment FROM {quote(table)} t {joins})
+                           WHERE moment < {NEVER}),
+                 past AS (FROM dated WHERE moment < {now + DAY}
+                          OR moment < {YEAR_2200} AND (SELECT median(moment) FROM dated) > {now}),
+                 bulk AS (SELECT quantile_disc(moment, [0.01, 0.99]) AS ends FROM past)
+            SELECT min(moment), max(moment) FILTER (moment <= ends[2] + (ends[2] - ends[1]) // 2)
+            FROM past, bulk"""
     )
-    # A few rows dated after today are typing errors or plans, not the end of the data.
-    return None if first is None else (first, 1 + (last_past if past > 0.99 else last))
+    return None if first is None else (first, last + 1)
 
 
 def end_of_data(database: Database, forecast: Forecast) -> int:
@@ -51,7 +56,9 @@ def label_windows(schema: Schema, plan: Plan, chosen: str) -> str:
              FROM {quote(plan.target)} t {chain} {joins})""",
     )
     schema.database.load(forecast.table, database.tables[forecast.table].types)
-    rows = typed_rows(database, forecast.table, list(schema.columns(forecast.table).values()))
+    rows = typed_rows(
+        database, forecast.table, list(schema.columns(forecast.table).values()), forecast.expression
+    )
     rows += f" AS {quote(forecast.table)}"
     fix = f"Write one SQL aggregate over the columns of {forecast.table}, such as count(*) > 0."
     with blamed_on("--forecast", fix):
@@ -84,7 +91,9 @@ def label_windows(schema: Schema, plan: Plan, chosen: str) -> str:
 
 def _beginnings(database: Database, plan: Plan, forecast: Forecast) -> str:
     """A target row exists from its own date, or from the first dated row that is linked to it."""
-    signs = ['SELECT target_row, moment FROM "#events"']
+    # A parent's rows may be older than the target row itself.
+    are_its_own = not (forecast.beginning and any(upward for _, upward in forecast.steps))
+    signs = [f'SELECT target_row, moment FROM "#events" WHERE {are_its_own}']
     edges = [child.edge for child in plan.root.children if child.edge and not child.edge.upward]
     others = [e for e in edges if e.is_ordered and ((e.link, False),) != forecast.steps]
     for steps, clocks in [(((e.link, False),), e.clocks) for e in others] + [

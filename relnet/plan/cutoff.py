@@ -26,19 +26,25 @@ def choose_cutoff(
         named = _named(schema, times, root.table, wanted)
         return named, f"cutoff {named}, as --time asks"
     dated = list(_first_dated(times, root, ()))
+    own = times.column(root.table)
+    if own and not dated:  # replies to a post say nothing of when it is judged, but may follow it
+        dated = [
+            (c.edge,)
+            for c in root.children
+            if c.edge and c.table == root.table and not c.edge.upward
+        ]
     if not dated:
         return None, "no cutoff: no linked rows are dated"
-    own = times.column(root.table)
     cutoff = Clock(root.table, own) if own else _latest_parent(schema, times, root.table)
     if cutoff is None:
         return None, f"no cutoff: {root.table} has no time column, so all linked rows are seen"
 
     is_beginning = names.names_a_beginning(cutoff.column.name)
-    is_reliable = bool(times.reliable(cutoff.table))
+    is_reliable = bool(times.reliable(cutoff.table, MOSTLY_FILLED))
     histories = [
         path
         for path in dated
-        if any(edge.cardinality == "Sn" for edge in path)
+        if any(edge.cardinality == "Sn" and edge.link.table != edge.link.parent for edge in path)
         # Those who signed up earlier are no history of a new customer's own.
         and not (is_beginning and any(edge.upward for edge in path))
     ]

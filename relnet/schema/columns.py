@@ -66,7 +66,7 @@ def judge_columns(
         if name in stated:
             judged[name] = state_column(database, table, name, stated[name])
         else:
-            judged[name] = _judge(database, table, name, name in trusted)
+            judged[name] = judge_column(database, table, name, name in trusted)
     measured = [column for column in judged.values() if column.kind in ("number", "date")]
     in_days = {"number": "", "date": f" / {values.DAY}"}
     numbers = [column_sql(database, table, column) + in_days[column.kind] for column in measured]
@@ -109,7 +109,7 @@ def suggests_date(table: Table, name: str) -> bool:
     return names.names_a_date(name) or bool(re.search("DATE|TIME", table.types.get(name, "")))
 
 
-def _judge(database: Database, table: str, name: str, trusted: bool) -> Column:
+def judge_column(database: Database, table: str, name: str, trusted: bool) -> Column:
     type_ = database.stored_type(table, name)
     if values.is_temporal(type_):
         return Column(name, "date", "iso")
@@ -160,7 +160,7 @@ def _category(database: Database, table: str, name: str, profile: TextProfile) -
     has_missing = profile.filled < database.row_count(table)
     if profile.distinct + has_missing < 2:
         return Column(name, "constant")
-    codes = profile.distinct > 1 and all(re.fullmatch("[A-Z]{2}", v) for v in profile.sample)
+    codes = profile.distinct > 1 and all(re.fullmatch("[A-Z]{2,5}", v) for v in profile.sample)
     return Column(name, "category", "codes" if codes else "plain", has_missing, profile.distinct)
 
 

@@ -13,10 +13,7 @@ DATE_WORDS = {"date", "time", "datetime", "timestamp", "ts", "dt", "at", "on", "
               "updated", "modified", "epoch", "when", "since", "issued"}  # fmt: skip
 
 
-SPLIT_WORDS = {"split", "fold", "part", "partition", "set", "subset", "dataset", "sample"}
-
-
-AUDIT_WORDS = {"last", "update", "updated", "modified", "modification", "changed", "edited",
+AUDIT_WORDS = {"last", "update", "updated", "modified", "modification", "edited",
                "etl", "loaded", "ingested", "imported", "synced", "refreshed", "extracted",
                "lastupdate"}  # fmt: skip
 BIRTH_WORDS = {"birth", "birthdate", "birthday", "born", "dob"}
@@ -30,6 +27,10 @@ MEASURE_WORDS = {"quantity", "qty", "count", "age", "amount", "year", "month", "
                  "length", "price", "total", "units", "level", "round", "size"}  # fmt: skip
 PROSE_WORDS = {"title", "subject", "headline", "review", "comment", "comments", "body", "text",
                "description", "note", "notes", "message", "summary", "content"}  # fmt: skip
+
+
+ENDING_WORDS = {"returned", "return", "cancelled", "canceled", "deleted", "refunded", "closed",
+                "discontinued", "shipped", "removed", "voided"}  # fmt: skip
 
 
 def words(name: str) -> list[str]:
@@ -53,12 +54,12 @@ def names_a_person(name: str) -> bool:
     return not NAME_WORDS.isdisjoint([*parts, "".join(parts[-2:])])
 
 
-def names_a_split(name: str) -> bool:
-    return not SPLIT_WORDS.isdisjoint(words(name))
-
-
 def names_an_audit_or_birth(name: str) -> bool:
     return not (AUDIT_WORDS | BIRTH_WORDS).isdisjoint(words(name))
+
+
+def names_an_ending(name: str) -> bool:
+    return not ENDING_WORDS.isdisjoint(words(name))
 
 
 def names_a_beginning(name: str) -> bool:

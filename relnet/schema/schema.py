@@ -1,8 +1,10 @@
 """The schema of an open database. Tables are read and measured only when they are asked about."""
 
-from functools import cached_property
+import re
+from contextlib import suppress
+from functools import cached_property, partial
 
-from relnet.errors import find_name
+from relnet.errors import RelnetError, find_name
 from relnet.schema import names
 from relnet.schema.columns import Column, judge_columns, suggests_date
 from relnet.schema.declared import ignored_names, stated_links, table_settings
@@ -109,13 +111,21 @@ class Schema:
             self.load(name)
             table, key = self.database.tables[name], self.key(name)
             wanted = [c for c in self.attributes(name) if self._is_read(name, c)]
-            judged = judge_columns(
-                self.database,
-                name,
-                [column for column in wanted if table.types[column] != "BLOB"],
-                dict(self.stated[name].kinds),
-                key if len(key) > 1 else (),
+            readable = [column for column in wanted if table.types[column] != "BLOB"]
+            probed = [
+                c
+                for c in readable
+                if (name, c) in self.ignored_columns and not self.may_date(name, c)
+            ]
+            judge = partial(
+                judge_columns, self.database, name, stated=dict(self.stated[name].kinds)
             )
+            judged = judge(
+                [c for c in readable if c not in probed], trusted=key if len(key) > 1 else ()
+            )
+            for column in probed:
+                with suppress(RelnetError):  # --ignore is a fair answer to an ambiguous column
+                    judged |= judge([column])
             self._columns[name] = {c: judged.get(c, Column(c, "unsupported")) for c in wanted}
         return self._columns[name]
 
@@ -143,7 +153,8 @@ class Schema:
 
     def _is_read(self, name: str, column: str) -> bool:
         """Ignoring a column must not hide that its table holds labels, or when a row was made."""
-        guards = names.names_a_split(column) or self.may_date(name, column)
+        is_text = re.search("CHAR|TEXT|^$", self.database.tables[name].types[column], re.IGNORECASE)
+        guards = self.may_date(name, column) or bool(is_text and not names.names_prose(column))
         return guards or (name, column) not in self.ignored_columns
 
     def _likely_key(self, name: str) -> tuple[str, ...]:

@@ -49,7 +49,7 @@ def find_spelling(
                 f"{table}.{column} is ambiguous: '{example}' could be {question}. In the TOML, "
                 f'under [tables."{table}".kinds], set "{column}" to {answers}.'
             )
-    if unread:
+    if unread and table in database.tables:
         log.warning(
             "%s.%s has values such as %r, which read as missing.", table, column, unread[0][:40]
         )

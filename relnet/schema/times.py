@@ -47,7 +47,15 @@ class Times:
 
     def column(self, table: str) -> Column | None:
         if table not in self._columns:
-            self._columns[table] = self._earliest(table)
+            self._columns[table] = column = self._earliest(table)
+            # An item is as old as its order, not as its rare `returned_at`.
+            befalls = (
+                column
+                and names.names_an_ending(column.name)
+                and not self._schema.stated[table].time
+            )
+            if befalls and not self.reliable(table) and self.inherited(table):
+                self._columns[table] = None
         return self._columns[table]
 
     def filled_share(self, table: str, column: Column) -> float:
@@ -57,14 +65,10 @@ class Times:
         query = f"SELECT count({column_sql(database, table, column)}) FROM {quote(table)}"
         return database.row(query)[0] / database.row_count(table)
 
-    def reliable(self, table: str) -> Clock | None:
+    def reliable(self, table: str, share: float = 0.5) -> Clock | None:
         """A date that most rows lack marks something that befell them, not their beginning."""
         column = self.column(table)
-        return (
-            Clock(table, column)
-            if column and self.filled_share(table, column) > MOSTLY_FILLED
-            else None
-        )
+        return Clock(table, column) if column and self.filled_share(table, column) > share else None
 
     def clocks(self, table: str, apart_from: Link | None = None) -> tuple[Clock, ...]:
         """A row is as late as the latest of these."""

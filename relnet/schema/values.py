@@ -135,7 +135,7 @@ def as_category(value: str, type_: str, spelling: str = "plain") -> str:
     """Like a key, but blind to case and a final stop, and NULL for the usual marks of absence.
 
     Single letters keep their case, which is often the whole code. With the spelling "codes",
-    NA is a value, as it is among other two-letter codes.
+    NA is a value, as it is among other codes in capitals.
     """
     if not is_textual(type_):
         return as_key(value, type_)

@@ -77,7 +77,7 @@ def hold_out(
         # A forecast has few cutoffs, so all but the first member hold out whole target rows.
         whole = (
             replace(examples, groups=examples.rows.astype(np.int64))
-            if horizon and examples.groups is None
+            if horizon and examples.groups is None and np.ptp(examples.rows[candidates])
             else examples
         )
         part = deal(whole, candidates, label, parts, [seed, 1])
