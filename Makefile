@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint docs reproduce throughput
+.PHONY: demo test lint docs reproduce bench scaling throughput
 
 demo: $(READY)
 	rm -rf build/demo && mkdir -p build/demo
@@ -24,6 +24,13 @@ docs: $(READY)
 
 reproduce: $(READY)
 	$(BIN)/python -m benchmarks.papers $(if $(DATA),--data $(DATA))
+
+bench: $(READY)
+	$(if $(DATA),,$(error Name the folder of databases: make bench DATA=folder))
+	$(BIN)/python -m benchmarks.compare $(DATA) $(if $(TOOLS),--tools $(TOOLS))
+
+scaling: $(READY)
+	$(BIN)/python -m benchmarks.scaling
 
 throughput: $(READY)
 	$(BIN)/python -m benchmarks.throughput

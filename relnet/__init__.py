@@ -11,30 +11,45 @@ from typing import TYPE_CHECKING, Any
 from relnet.errors import RelnetError
 
 if TYPE_CHECKING:
+    from relnet.model.explanation import Explanation
     from relnet.model.model import Model, load
+    from relnet.model.snapshot import Snapshot
     from relnet.verbs.demo import demo
+    from relnet.verbs.estimators import Classifier, Regressor
     from relnet.verbs.evaluate import Evaluation, evaluate
+    from relnet.verbs.explain import explain
     from relnet.verbs.fit import fit
     from relnet.verbs.inspect import Inspection, inspect
     from relnet.verbs.predict import predict
+    from relnet.verbs.report import report
 
 __all__ = [
+    "Classifier",
     "Evaluation",
+    "Explanation",
     "Inspection",
     "Model",
+    "Regressor",
     "RelnetError",
+    "Snapshot",
     "demo",
     "evaluate",
+    "explain",
     "fit",
     "inspect",
     "load",
     "predict",
+    "report",
 ]
 
 _HOMES = {
+    "Classifier": "verbs.estimators",
     "Evaluation": "verbs.evaluate",
+    "Explanation": "model.explanation",
     "Inspection": "verbs.inspect",
     "Model": "model.model",
+    "Regressor": "verbs.estimators",
+    "Snapshot": "model.snapshot",
     "load": "model.model",
 }
 

@@ -2,6 +2,9 @@
 
 import atexit
 import gc
+import os
+import signal
+import sys
 
 from relnet.cli.commands import main
 
@@ -11,6 +14,10 @@ def run() -> None:
     # collector spends a second going over them, and again at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files go
+    # Results alone go to stdout, whatever native libraries such as Gloo print.
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace")
+    os.dup2(2, 1)
     main(prog_name="relnet")
 
 

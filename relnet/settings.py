@@ -56,12 +56,23 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True):
     network: NetworkName = "auto"
     cell: CellName | None = None
     trainer: TrainerName | None = None
+    time_budget: Annotated[float, msgspec.Meta(gt=0)] | None = None
     paths: Names = []
     links: list[LinkSetting] = []
     tables: dict[str, TableSetting] = {}
 
 
-class Options(TypedDict, total=False):
+class Resources(TypedDict, total=False):
+    """What a job may use. It is no part of the task, so the TOML does not hold it."""
+
+    memory_limit: str | None
+    distributed: bool
+    coordinator: str | None
+    processes: int | None
+    process_id: int | None
+
+
+class Options(Resources, total=False):
     """Keyword arguments of the verbs. Each has the name and the meaning of a flag."""
 
     target: str | None
@@ -80,6 +91,7 @@ class Options(TypedDict, total=False):
     network: NetworkName | None
     cell: CellName | None
     trainer: TrainerName | None
+    time_budget: float | None
     paths: str | Sequence[str]
     links: Sequence[dict[str, Any]]
     tables: dict[str, dict[str, Any]]
@@ -97,7 +109,11 @@ def config_beside(database: Path) -> Path:
 
 def read_settings(options: Options, default_config: Path | None) -> Settings:
     """Options win over the file, except that `ignore` and `links` add to it."""
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    given: dict[str, Any] = {
+        name: value
+        for name, value in options.items()
+        if value is not None and name not in Resources.__annotations__
+    }
     config = given.pop("config", None)
     if config is None and default_config and default_config.is_file():
         config = default_config

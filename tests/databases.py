@@ -52,6 +52,21 @@ def shop_tables(customers=300):
     }
 
 
+def bags(count=160):
+    """Each positive bag holds one planted instance, whose key is the bag's times 100."""
+    rng = np.random.default_rng(0)
+    bag = np.repeat(np.arange(count), rng.integers(2, 20, count))
+    place = np.arange(len(bag)) - np.searchsorted(bag, bag)
+    x = rng.uniform(-1, 1, (len(bag), 2)) + 2.5 * ((place == 0) & (bag % 2 == 1))[:, None]
+    tables = {
+        "bag(id INTEGER PRIMARY KEY, y TEXT)": rows(range(count), ["no", "yes"] * (count // 2)),
+        "item(id INTEGER PRIMARY KEY, bag REFERENCES bag, a, b)": rows(
+            bag * 100 + place, bag, *x.T
+        ),
+    }
+    return write_sqlite("bags.db", tables)
+
+
 def write_sqlite(path, tables):
     """`tables` maps "name(column definitions)" to rows."""
     Path(path).unlink(missing_ok=True)

@@ -44,13 +44,13 @@ def encoded(variant, folder):
                 number_inputs(arrays.plan, visit.node), raw_numbers(arrays, visit)[0].T, strict=True
             )
         }
-        for column, category in zip(
+        for column, codes in zip(
             arrays.plan.tables[visit.node.table].categories,
-            arrays.tables[visit.node.table].categories,
+            arrays.tables[visit.node.table].codes[visit.rows[0]].T,
             strict=True,
         ):
             # Which rows share a value is all that a category tells.
-            uses = np.bincount(codes := category.codes[visit.rows[0]])
+            uses = np.bincount(codes)
             columns[table, plain.get(column.name, column.name), column.kind] = uses[codes]
         for name, values in columns.items():
             checksums = np.bincount(served, np.nan_to_num(values, nan=-7.0) ** 2, len(order))

@@ -77,8 +77,9 @@ def test_columns_of_a_large_table_stay_in_step():
     query = "SELECT i AS id, 'c' || i % 7 AS kind, 'y' || i % 3 AS y FROM range(600000) t(i)"
     sql("t.duckdb", f"CREATE TABLE t AS {query}")
     job = job_of("t.duckdb", target="t", label="y")
-    (kind,), ids = job.arrays.tables["t"].categories, job.examples.keys["id"].to_numpy()
-    assert kind.values.take(kind.codes[job.examples.rows]).to_pylist() == [f"c{i}" for i in ids % 7]
+    table, ids = job.arrays.tables["t"], job.examples.keys["id"].to_numpy()
+    kinds = table.values[0].take(table.codes[job.examples.rows, 0])
+    assert kinds.to_pylist() == [f"c{i}" for i in ids % 7]
     assert np.array_equal(job.examples.answers, ids % 3)
     with open_database(Path("t.duckdb")) as database:
         database.load("t", ["id"])

@@ -47,7 +47,7 @@ def test_numbers_however_spelled(values, numbers):
     ],
 )
 def test_dates_however_spelled(values):
-    moments = column_of(values, "sold_at")[1].dates[0].moments[:2].astype("M8[us]")
+    moments = column_of(values, "sold_at")[1].dates[0][:2].astype("M8[us]")
     assert moments.tolist() == np.array(["2024-01-31", "2024-02-01T00:30"], "M8[us]").tolist()
 
 
@@ -62,7 +62,7 @@ def test_dates_however_spelled(values):
 )
 def test_codes_stay_categories(name, values):
     kind, table = column_of(values, name)
-    assert (kind, table.categories[0].values.null_count) == ("category", 0)
+    assert (kind, table.values[0].null_count) == ("category", 0)
 
 
 @pytest.mark.parametrize(
@@ -73,12 +73,13 @@ def test_an_ambiguous_spelling_gets_a_question(values, kind):
     with pytest.raises(RelnetError, match=f"t.x is ambiguous.*{kind}"):
         column_of(values)
     found, table = column_of(values, tables={"t": {"kinds": {"x": kind}}})
-    assert table.dates[0].calendar[0][0] == 0 if found == "date" else table.numbers[0, 0] == 1234
+    first = table.dates[0].astype("M8[us]")[0] if found == "date" else table.numbers[0, 0]
+    assert first == (np.datetime64("2024-01-02") if found == "date" else 1234)
 
 
 def test_one_category_however_it_is_typed():
     _, table = column_of(["Île", "I\u0302le", " île.", "\uff49le", "ile", "x"])
-    assert table.categories[0].codes[:6].tolist() == [0, 0, 0, 1, 1, 2]
+    assert table.values[0].take(table.codes[:6, 0]).to_pylist() == ["île"] * 3 + ["ile"] * 2 + ["x"]
 
 
 def test_stray_text_among_numbers_is_missing_and_reported(caplog):

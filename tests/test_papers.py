@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from databases import CHURN, job_of, probabilities, rows, sql, write_sqlite
+from databases import CHURN, bags, job_of, probabilities, sql
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -95,27 +95,10 @@ def test_bpmips_error_is_the_published_one():
         np.testing.assert_allclose(found, [least, greatest], atol=1e-7)
 
 
-def bags(count=160):
-    """Each positive bag holds one planted instance, whose key is the bag's times 100."""
-    rng = np.random.default_rng(0)
-    bag = np.repeat(np.arange(count), rng.integers(2, 20, count))
-    place = np.arange(len(bag)) - np.searchsorted(bag, bag)
-    x = rng.uniform(-1, 1, (len(bag), 2)) + 2.5 * ((place == 0) & (bag % 2 == 1))[:, None]
-    tables = {
-        "bag(id INTEGER PRIMARY KEY, y TEXT)": rows(range(count), ["no", "yes"] * (count // 2)),
-        "item(id INTEGER PRIMARY KEY, bag REFERENCES bag, a, b)": rows(
-            bag * 100 + place, bag, *x.T
-        ),
-    }
-    return write_sqlite("bags.db", tables)
-
-
 def test_bpmip_updates_after_each_bag_by_plain_backpropagation():
     job, rng = job_of(bags(), target="bag", label="y", network="bpmip"), np.random.default_rng(1)
     recipe = choose_recipe(job.arrays.plan, job.settings, 100, 5)
-    ensemble = Ensemble(
-        job.arrays.plan, choose_design(job.arrays.plan, job.settings, 1, recipe, {})
-    )
+    ensemble = Ensemble(job.arrays.plan, choose_design(job.arrays.plan, job.settings, 100, 1, {}))
     sizes, labels, counted = [3, 40, 1, 0, 7, 2, 5], [1, 0, 1, 1, 0, 0, 1], [1, 1, 1, 1, 0, 1, 1]
     z = rng.normal(size=(sum(sizes), 2))
     batch = Batch(np.ones(7, bool), None, None, (first(set_batch(sizes, z)),))

@@ -99,8 +99,8 @@ def test_postgres_types(server, postgres):
     )
     table = job_of(server, target="t", label="y").arrays.tables["t"]
     assert table.numbers[2].tolist() == [2998.5, 1]
-    assert table.dates[0].moments[0].astype("M8[us]") == np.datetime64("2024-01-02")
-    assert table.categories[0].values.to_pylist() == [None, "b", 'two\nlines, "quoted"']
+    assert table.dates[0][0].astype("M8[us]") == np.datetime64("2024-01-02")
+    assert set(table.values[0].to_pylist()) == {None, "b", 'two\nlines, "quoted"'}
     relnet.fit(server, target="t", label="y", into="odd % name")
     assert postgres.execute('SELECT count(*) FROM t JOIN "odd % name" USING (id)').fetchone() == (
         40,

@@ -11,7 +11,9 @@ from relnet.batching.gather import raw_numbers
 from relnet.batching.walk import Walker
 from relnet.features.arrays import load_for_plan, read_arrays
 from relnet.features.examples import examples_to_score
+from relnet.features.joins import Children
 from relnet.features.running import run_along
+from relnet.features.store import Store
 from relnet.sources.database import open_database
 from relnet.training.folds import Fold, hold_out
 
@@ -33,8 +35,9 @@ def seen_by(path, plan, where=None):
         visit.node.path: (
             raw_numbers(arrays, visit)[0],
             [
-                np.append(c.values.to_pylist(), None)[c.codes[visit.rows[0]]]
-                for c in arrays.tables[visit.node.table].categories
+                np.append(values.to_pylist(), None)[codes]
+                for table in [arrays.tables[visit.node.table]]
+                for values, codes in zip(table.values, table.codes[visit.rows[0]].T, strict=True)
             ],
         )
         for visit in walk.descend()
@@ -194,7 +197,8 @@ def test_summaries_match_numpy(sets):
     numbers = np.array([*(v for values in sets for v in values), None], np.float32)[:, None]
     ends = np.cumsum(sizes)
     visible = ends - sizes // 3
-    found = run_along(numbers, ends - sizes, ends).summaries(ends - sizes, visible)
+    link = Children(ends - sizes, ends, np.arange(len(numbers)))
+    found = run_along(Store(10**9), numbers, link).summaries(ends - sizes, visible)
     for summaries, start, end in zip(found, ends - sizes, visible, strict=True):
         x = np.ma.masked_invalid(np.append(np.nan, numbers[start:end, 0]))
         expected = [
@@ -202,7 +206,7 @@ def test_summaries_match_numpy(sets):
             x.min(),
             x.max(),
             x.mean(),
-            *(x[-k:].mean() for k in (1, 8, 32)),
+            *(x[-k:].mean() for k in (1, 4, 16)),
         ]
         np.testing.assert_allclose(
             summaries, [np.ma.filled(e, np.nan) for e in expected], atol=1e-5

@@ -15,10 +15,10 @@ from benchmarks.papers.protocols import (
     accuracy,
     folds_for,
     job_for,
-    print_table,
     recurrent_networks,
     two_thirds_accuracies,
 )
+from benchmarks.tables import print_table
 from relnet.settings import Options, TrainerName
 
 CONCEPTS = [f"C{number}" for number in range(1, 7)]

@@ -31,7 +31,7 @@ def accuracy_by_epoch(job: Job, folds: list[Fold]) -> Floats:
         while epochs[-1] < BPMIP_EPOCHS:
             run.train_round(everyone_trains)
             epochs.append(run.gathered_examples / len(fold.training))
-            outputs = np.hstack(run.outputs(run.members(), test)).T
+            outputs = np.hstack(run.outputs(test)).T
             accuracies.append(100 * ((outputs >= 0) == truth).mean(axis=1))
         curves.append(np.array(accuracies)[np.searchsorted(epochs[1:], EPOCHS)].T)
     return np.array(curves)

@@ -8,7 +8,7 @@ from benchmarks.papers.protocols import folds_for, training_for
 from relnet.batching.walk import Walker
 from relnet.features.arrays import Arrays
 from relnet.features.joins import Children
-from relnet.training.scoring import Scorer
+from relnet.training.scoring import Predictor, Scorer
 from relnet.verbs.job import Job
 
 ORDERS = 20
@@ -24,7 +24,11 @@ def movement(job: Job) -> list[str]:
             _shuffled(job.arrays, rng), job.examples, training.ensemble.design.allowance
         )
         scorer = Scorer(training.ensemble, walker, fold.test)
-        by_order.append(scorer.predict(fitted, fold.test, rng)[:, 1])
+        by_order.append(
+            Predictor(training.ensemble, fitted, walker.arrays).predict(scorer, fold.test, rng)[
+                :, 1
+            ]
+        )
     ranges, changed = np.ptp(by_order, axis=0), np.ptp(np.round(by_order), axis=0)
     return [f"{ranges.mean():.2g}", f"{ranges.max():.2g}", f"{changed.mean():.0%}"]
 

@@ -1,6 +1,6 @@
-"""Splits, scores and tables that the experiments share."""
+"""Splits and scores that the experiments share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack, get_args
@@ -36,7 +36,7 @@ def hits_by_fold(job: Job, folds: list[Fold]) -> Iterator[NDArray[np.bool_]]:
     assert job.examples.answers is not None
     training = training_for(job, folds)
     for number, fold in enumerate(folds):
-        predictions = training.scorer.predict(training.fit(number).fitted, fold.test)
+        predictions = training.predict(training.fit(number).fitted, fold.test)
         yield predictions.argmax(axis=1) == job.examples.answers[fold.test]
 
 
@@ -54,11 +54,3 @@ def two_thirds_accuracies(jobs: list[Job]) -> list[float]:
     answers = np.concatenate([np.asarray(job.examples.answers) for job in jobs])
     joint = replace(jobs[0], examples=replace(examples, answers=answers))
     return [float(100 * hits.mean()) for hits in hits_by_fold(joint, folds)]
-
-
-def print_table(title: str, header: list[str], rows: Iterable[Iterable[object]]) -> None:
-    """As Markdown, a row at a time."""
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |", flush=True)

@@ -15,6 +15,10 @@ from relnet.schema.values import DAY
 
 Array = Any  # NumPy's on the host, JAX's inside a compiled program
 
+_DAYS = np.arange(146_097)
+_MONTHS = (_DAYS.astype("M8[D]").astype("M8[M]").astype(int) % 12).astype(np.int8)
+_WEEKDAYS = ((_DAYS + 3) % 7).astype(np.int8)
+
 
 class Batch(NamedTuple):
     """One node's rows. The host holds several batches at once, along an extra first axis."""
@@ -33,22 +37,17 @@ class Gatherer:
     def __init__(self, arrays: Arrays, encoders: dict[str, Encoder]) -> None:
         self._arrays = arrays
         self._slots = {
-            node.path: [
-                (category.codes, slots_of(category, vocabulary))
-                for category, vocabulary in zip(
-                    arrays.tables[node.table].categories,
-                    encoders[node.path].vocabularies,
-                    strict=True,
-                )
-            ]
+            node.path: list(
+                map(slots_of, arrays.tables[node.table].values, encoders[node.path].vocabularies)
+            )
             for node in arrays.plan.root.descend()
         }
 
     def gather(self, visit: Visit) -> Batch:
-        columns = self._slots[visit.node.path]
-        slots = np.empty((*visit.rows.shape, len(columns)), np.int32)
-        for position, (codes, slot_of_code) in enumerate(columns):
-            slots[..., position] = slot_of_code.take(codes.take(visit.rows))
+        codes = self._arrays.tables[visit.node.table].codes.take(visit.rows, axis=0)
+        slots = np.empty(codes.shape, np.int32)
+        for position, slot_of_code in enumerate(self._slots[visit.node.path]):
+            slots[..., position] = slot_of_code.take(codes[..., position])
         children = tuple(map(self.gather, visit.children))
         batch = Batch(visit.rows >= 0, raw_numbers(self._arrays, visit), slots, children)
         if sets := visit.sets:
@@ -76,7 +75,7 @@ def raw_numbers(arrays: Arrays, visit: Visit) -> NDArray[np.float32]:
 def _date_parts(arrays: Arrays, visit: Visit) -> Iterator[Array]:
     node, cutoffs, table = visit.node, visit.cutoffs, arrays.plan.tables[visit.node.table]
     for column, date in zip(table.of_kind("date"), arrays.tables[node.table].dates, strict=True):
-        moments, is_age = date.moments.take(visit.rows), reads_as_age(arrays.plan, node, column)
+        moments, is_age = date.take(visit.rows), reads_as_age(arrays.plan, node, column)
         is_hidden = moments == NEVER
         is_checked = column.name in table.known_in_advance or (
             node.edge and node.edge.is_dated_by(column)
@@ -86,7 +85,7 @@ def _date_parts(arrays: Arrays, visit: Visit) -> Iterator[Array]:
             is_hidden = day_ends >= cutoffs if is_age else moments > cutoffs
         known = np.where(is_hidden, np.float32("nan"), np.float32(0))
         yield (_age(cutoffs, moments) if is_age else moments / DAY) + known
-        yield from (part.take(visit.rows) + known for part in date.calendar)
+        yield from (part + known for part in _calendar(moments)[: 2 + column.has_hours])
 
 
 def _set_parts(arrays: Arrays, visit: Visit) -> Iterator[Array]:
@@ -105,6 +104,14 @@ def _set_parts(arrays: Arrays, visit: Visit) -> Iterator[Array]:
                 )
         if child.node.is_summarised:
             yield arrays.running[edge].summaries(sets.starts, sets.ends)
+
+
+def _calendar(moments: Array) -> list[Array]:
+    """Month, weekday and hour. The calendar repeats after 400 years, so a table holds it all."""
+    hours = moments // (DAY // 24)
+    days = hours // 24
+    in_cycle = days - days // len(_MONTHS) * len(_MONTHS)
+    return [_MONTHS.take(in_cycle), _WEEKDAYS.take(in_cycle), (hours - 24 * days).astype(np.int8)]
 
 
 def _age(cutoffs: Array, moments: Array) -> Array:

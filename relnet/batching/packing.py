@@ -9,8 +9,11 @@ from itertools import count
 import numpy as np
 
 from relnet.batching.walk import Capacities, Ints, Walker
+from relnet.plan.numbers import number_inputs
+from relnet.plan.tree import Node, Plan
 
 SPARE_SLOTS = 1.125  # lets a batch of small examples fill its sets
+INPUTS_PER_CATEGORY = 8
 
 
 class Packer:
@@ -22,6 +25,7 @@ class Packer:
         self._rows[examples, 0] = 1
         self._examples = examples
         self.longest = dict.fromkeys(self._paths[1:], 1)
+        widths = [_inputs(plan, node) for node in (plan.root, *plan.sets)]
         for part in walker.in_parts(examples):
             served = part.examples[0]
             sets = [(visit, visit.sets) for visit in part.descend() if visit.sets]
@@ -30,10 +34,16 @@ class Packer:
                 self._rows[served, column] = rows[served - served.min()]
                 path = visit.node.path
                 self.longest[path] = max(self.longest[path], int(found.fed.max(initial=0)))
+        totals = self._rows.sum(axis=0)
+        self.inputs_per_row = max(1.0, float(totals @ widths / max(1, totals.sum())))
 
     @property
     def rows_per_example(self) -> float:
         return max(1.0, float(self._rows.sum() / max(1, len(self._examples))))
+
+    @property
+    def most_rows(self) -> int:
+        return int(self._rows.sum(axis=1).max(initial=1))
 
     def capacities(self, batch_size: int, rounded: bool = False) -> Capacities:
         """Room for `batch_size` typical examples, or for the largest one.
@@ -79,3 +89,10 @@ class Packer:
             batches = self.pack(waiting[:needed], capacities)[:steps]
             waiting = waiting[np.count_nonzero(batches >= 0) :]
             yield batches
+
+
+def _inputs(plan: Plan, node: Node) -> int:
+    """About how many inputs a row has, with those of its to-one links."""
+    own = len(number_inputs(plan, node))
+    own += INPUTS_PER_CATEGORY * len(plan.tables[node.table].categories)
+    return own + sum(_inputs(plan, child) for child in node.children if not child.is_set)

@@ -1,10 +1,13 @@
 """The rows that some examples reach, flat by node: what encoders and leak checks learn from."""
 
+from itertools import repeat
+
 from relnet.batching.gather import raw_numbers
+from relnet.batching.packing import Packer
 from relnet.batching.walk import Ints, Visit, Walker
 from relnet.features.encoders import Encoder, fit_scales, fit_vocabulary, vocabulary_size
 
-SAMPLED_ROWS = 1_000_000
+SAMPLED_ROWS, SAMPLED_INPUTS = 1_000_000, 30_000_000
 SCALED_ROWS = 10_000  # for each node
 
 
@@ -14,23 +17,17 @@ def sample_walk(walker: Walker, examples: Ints, most: int) -> Visit:
 
 
 def fit_encoders(
-    walker: Walker, training: Ints, rows_per_example: float, ramps: dict[str, int]
+    walker: Walker, training: Ints, packer: Packer, ramps: dict[str, int]
 ) -> dict[str, Encoder]:
     arrays, encoders = walker.arrays, {}
-    for visit in sample_walk(walker, training, int(SAMPLED_ROWS / rows_per_example)).descend():
+    rows = min(SAMPLED_ROWS, SAMPLED_INPUTS / packer.inputs_per_row)
+    for visit in sample_walk(walker, training, int(rows / packer.rows_per_example)).descend():
         node, present = visit.node, visit.rows >= 0
         numbers = raw_numbers(arrays, visit)[present]
         scales = fit_scales(numbers[:: 1 + len(numbers) // SCALED_ROWS], ramps[node.path])
-        columns = zip(
-            arrays.plan.tables[node.table].categories,
-            arrays.tables[node.table].categories,
-            strict=True,
-        )
-        vocabularies = [
-            fit_vocabulary(
-                category, visit.rows[present], visit.examples[present], vocabulary_size(column)
-            )
-            for column, category in columns
-        ]
+        table, served = arrays.tables[node.table], visit.examples[present]
+        codes = table.codes.take(visit.rows[present], axis=0).T
+        sizes = map(vocabulary_size, arrays.plan.tables[node.table].categories)
+        vocabularies = list(map(fit_vocabulary, table.values, codes, repeat(served), sizes))
         encoders[node.path] = Encoder(scales, vocabularies)
     return encoders

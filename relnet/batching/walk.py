@@ -29,11 +29,8 @@ class Sets:
     fed: Ints  # how many of an owner's rows are in the batch
     starts: Ints  # where its visible rows lie in `Children`
     ends: Ints
+    sizes: Ints  # how many they are
     later: Ints | None  # [batches, rows]: in an ordered set, the visible rows after each one
-
-    @property
-    def sizes(self) -> Ints:
-        return self.ends - self.starts
 
 
 @dataclass(frozen=True)
@@ -49,6 +46,12 @@ class Visit:
         yield self
         for child in self.children:
             yield from child.descend()
+
+    def joined(self) -> Iterator["Visit"]:
+        """This node and those that to-one links lead to from it, whose rows lie side by side."""
+        yield self
+        for child in self.children:
+            yield from () if child.sets else child.joined()
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ class Walker:
             if is_nested:
                 allowed = spread(np.maximum(allowed // np.maximum(fed, 1), FEWEST_FED), 0)
             slots = np.broadcast_to(np.arange(rows.shape[1], dtype=np.int32), rows.shape)
-            sets = Sets(spread(slots, rows.shape[1]), fed, starts, ends, later)
+            sets = Sets(spread(slots, rows.shape[1]), fed, starts, ends, ends - starts, later)
             members = link.rows.take(places, mode="clip")
             return visit(node, members, spread(above.examples, -1), allowed, sets)
 

@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+import sys
 from typing import Any
 
 import click
@@ -35,6 +36,14 @@ def _show(result: object, as_json: bool) -> None:
     click.echo(
         msgspec.json.format(msgspec.json.encode(result)).decode() if as_json else str(result)
     )
+
+
+def _end_unless_first() -> None:
+    """Of several processes, the first speaks for all."""
+    from relnet.network.devices import is_first_process
+
+    if not is_first_process():
+        raise click.exceptions.Exit
 
 
 @click.group(
@@ -85,6 +94,7 @@ def demo(name: str, file: str | None) -> None:
     metavar="[FILE]",
     help="Save keys, links and kinds as TOML to edit. [default: beside the database]",
 )
+@options.memory
 @options.as_json
 def inspect(as_json: bool, write_config: str | None, **arguments: Any) -> None:
     """Show the links, their classes, and the tree that the network will have.
@@ -101,6 +111,7 @@ def inspect(as_json: bool, write_config: str | None, **arguments: Any) -> None:
 @options.network
 @options.model
 @options.into
+@options.resources
 @options.as_json
 def fit(as_json: bool, **arguments: Any) -> None:
     """Learn a label from the rows that have one, and save the model.
@@ -108,7 +119,9 @@ def fit(as_json: bool, **arguments: Any) -> None:
     \b
     relnet fit family.db --target person --class C3
     """
-    _show(relnet.fit(**arguments).summary, as_json)
+    summary = relnet.fit(**arguments).summary
+    _end_unless_first()
+    _show(summary, as_json)
     written = f", and predictions to the table {arguments['into']}" if arguments["into"] else ""
     click.echo(f"Saved the model to {arguments['model']}{written}.", err=True)
 
@@ -124,6 +137,7 @@ def fit(as_json: bool, **arguments: Any) -> None:
 )
 @click.option("--baseline", is_flag=True, help="Also score the target table without its links.")
 @click.option("--out", metavar="FILE", help="Write the held-out predictions, as .csv or .parquet.")
+@options.resources
 @options.as_json
 def evaluate(as_json: bool, **arguments: Any) -> None:
     """Score on rows that each fit never sees.
@@ -131,7 +145,9 @@ def evaluate(as_json: bool, **arguments: Any) -> None:
     \b
     relnet evaluate musk1.db --target molecule --class is_musk --folds 10
     """
-    _show(relnet.evaluate(**arguments).summary, as_json)
+    summary = relnet.evaluate(**arguments).summary
+    _end_unless_first()
+    _show(summary, as_json)
 
 
 @main.command()
@@ -141,20 +157,59 @@ def evaluate(as_json: bool, **arguments: Any) -> None:
 @click.option(
     "--threshold", type=float, metavar="P", help="Predict positive from this probability."
 )
-@click.option("--at", metavar="DATE", help="Predict as of this moment, from earlier rows only.")
+@options.at
+@click.option("--reasons", default=0, metavar="N", help="Add each row's N strongest reasons.")
 @options.into
 @click.option("--append", is_flag=True, help="Add to the table, with the model's id and the time.")
 @click.option("--out", metavar="FILE", help="Write the predictions, as .csv or .parquet.")
+@options.resources
 def predict(**arguments: Any) -> None:
     """Score the target's rows, labelled or not. Without --into or --out, print them as CSV.
 
     \b
     relnet predict family.db --into predictions
     """
-    from relnet.sources.output_files import csv_text
+    from relnet.sources.output_files import copy_as_csv
 
     predictions = relnet.predict(**arguments)
+    _end_unless_first()
     if places := [place for place in (arguments["into"], arguments["out"]) if place]:
         click.echo(f"Wrote {len(predictions):,} predictions to {' and '.join(places)}.", err=True)
     else:
-        click.echo(csv_text(predictions), nl=False)
+        copy_as_csv(predictions, sys.stdout)
+
+
+@main.command()
+@options.database
+@options.model
+@click.option("--row", metavar="KEY", help="Explain this row. Join a composite key with commas.")
+@options.at
+@options.memory
+@options.as_json
+def explain(as_json: bool, **arguments: Any) -> None:
+    """Show which columns, paths and kinds of rows matter, or what moved one prediction.
+
+    \b
+    relnet explain family.db --row 12
+    """
+    _show(relnet.explain(**arguments), as_json)
+
+
+@main.command()
+@options.database
+@options.model
+@click.option(
+    "--out",
+    default="report.html",
+    show_default=True,
+    metavar="FILE.html",
+    help="The file to write.",
+)
+@options.memory
+def report(**arguments: Any) -> None:
+    """Write the model's scores and explanations as one HTML file, which works offline.
+
+    \b
+    relnet report family.db --out report.html
+    """
+    click.echo(f"Wrote {relnet.report(**arguments)}.", err=True)

@@ -26,6 +26,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 model = click.option(
     "--model", default="model.relnet", show_default=True, metavar="FILE", help="The model file."
 )
+at = click.option("--at", metavar="DATE", help="Predict as of this moment, from earlier rows only.")
 into = click.option(
     "--into", metavar="TABLE", help="Write the predictions to this table of the database."
 )
@@ -92,4 +93,27 @@ network = _together(
         type=_choice("gradient", "evolution"),
         help="How option1 and option2 are trained. [default: gradient]",
     ),
+    click.option(
+        "--time-budget",
+        type=float,
+        metavar="SECONDS",
+        help="Stop training by then, and spend any time to spare on more members.",
+    ),
+)
+
+memory = click.option(
+    "--memory-limit",
+    metavar="SIZE",
+    help="Past it, data goes to scratch files in TMPDIR. [default: 4GB]",
+)
+resources = _together(
+    memory,
+    click.option(
+        "--distributed", is_flag=True, help="Join the processes of a Slurm, MPI or Kubernetes job."
+    ),
+    click.option(
+        "--coordinator", metavar="HOST:PORT", help="Or join those that meet at process 0."
+    ),
+    click.option("--processes", type=int, metavar="N", help="How many they are."),
+    click.option("--process-id", type=int, metavar="I", help="Which one this is, from 0."),
 )

@@ -1,5 +1,7 @@
 """Everything that a plan reads from a database, held apart from it."""
 
+import hashlib
+import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,8 +10,10 @@ from functools import cache, partial
 import numpy as np
 
 from relnet.errors import RelnetError, find_name, suggest
+from relnet.features.examples import Examples
 from relnet.features.joins import Children, Parents, join_downward, join_upward
 from relnet.features.running import Running, run_along
+from relnet.features.store import Store
 from relnet.features.tables import TableArrays, read_table
 from relnet.plan.tree import Edge, Node, Plan
 from relnet.schema.columns import Column, respell
@@ -27,6 +31,17 @@ class Arrays:
     edges: dict[Edge, Parents | Children]
     running: dict[Edge, Running]  # for the sets that are summarised
 
+    def digest(self, examples: Examples, *others: object) -> str:
+        """Tells these data, with anything else that can be printed, from any others."""
+        parts = [a for t in self.tables.values() for a in (t.numbers, t.codes, *t.dates)]
+        parts += [a for link in self.edges.values() for a in vars(link).values() if a is not None]
+        parts += [part for part in vars(examples).values() if isinstance(part, np.ndarray)]
+        sums = [zlib.crc32(part.ravel().data) for part in parts]
+        sums += [
+            zlib.crc32(str(v.to_pylist()).encode()) for t in self.tables.values() for v in t.values
+        ]
+        return hashlib.sha256(repr((sums, self.plan, others)).encode()).hexdigest()
+
     def rows_without_date(self) -> dict[str, int]:
         """By table, the linked rows that no cutoff shows."""
         counts = {
@@ -38,17 +53,18 @@ class Arrays:
 
 
 def read_arrays(database: Database, plan: Plan) -> Arrays:
-    tables = {name: read_table(database, name, table) for name, table in plan.tables.items()}
+    store = Store(database.memory)
+    tables = {name: read_table(database, store, name, t) for name, t in plan.tables.items()}
     edges: dict[Edge, Parents | Children] = {}
     summarised, running = {node.edge for node in plan.sets if node.is_summarised}, {}
     for edge in plan.edges:
         if edge.upward:
-            edges[edge] = join_upward(database, edge)
+            edges[edge] = join_upward(database, store, edge)
             continue
-        edges[edge] = link = join_downward(database, edge, plan.tables[edge.table], plan.is_timed)
+        table = plan.tables[edge.table]
+        edges[edge] = link = join_downward(database, store, edge, table, plan.is_timed)
         if edge in summarised:
-            numbers = tables[edge.table].numbers.take(link.rows, axis=0)
-            running[edge] = run_along(numbers, link.starts, link.ends)
+            running[edge] = run_along(store, tables[edge.table].numbers, link)
     return Arrays(plan, tables, edges, running)
 
 

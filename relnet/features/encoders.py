@@ -1,13 +1,13 @@
 """What turns a node's raw numbers and categories into inputs. Fitted on training rows only."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from relnet.features.tables import Category, to_numpy
+from relnet.features.tables import to_numpy
 from relnet.schema.columns import Column
 
 LARGEST_VOCABULARY = 20_000
@@ -62,20 +62,20 @@ def vocabulary_size(column: Column) -> int:
 
 
 def fit_vocabulary(
-    category: Category, rows: NDArray[np.int32], examples: NDArray[np.int32], size: int
+    values: pa.Array, codes: NDArray[Any], examples: NDArray[Any], size: int
 ) -> Vocabulary:
     """The commonest values. One that a single example has could only memorise its label."""
-    codes, count = category.codes[rows], len(category.values)
+    count = len(values)
     uses = np.bincount(codes, minlength=count)
     one_user = np.zeros(count, np.int32)
     one_user[codes] = examples
     shared = np.bincount(codes[one_user[codes] != examples], minlength=count) > 0
-    candidates = pa.table({"value": category.values, "uses": uses}).filter(shared)
+    candidates = pa.table({"value": values, "uses": uses}).filter(shared)
     ranked = candidates.sort_by([("uses", "descending"), ("value", "ascending")])
     return ranked["value"][:size].to_pylist()
 
 
-def slots_of(category: Category, vocabulary: Vocabulary) -> NDArray[np.int32]:
+def slots_of(values: pa.Array, vocabulary: Vocabulary) -> NDArray[np.int32]:
     """For each code, its place in the vocabulary from 1, or 0 for a value that is not in it."""
-    places = pc.index_in(category.values, pa.array(vocabulary, pa.string()), skip_nulls=False)
+    places = pc.index_in(values, pa.array(vocabulary, pa.string()), skip_nulls=False)
     return np.append(to_numpy(places.fill_null(-1)) + 1, np.int32(0))

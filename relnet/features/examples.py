@@ -14,6 +14,7 @@ from relnet.errors import RelnetError
 from relnet.features.expression import blamed_on, one_expression, typed_rows
 from relnet.features.joins import row_order
 from relnet.features.labels import FEWEST_LABELS, Label, read_label
+from relnet.features.store import spooled
 from relnet.features.tables import key_text, to_numpy
 from relnet.features.windows import data_span, end_of_data, label_windows
 from relnet.plan.tree import Plan
@@ -113,9 +114,7 @@ def labelled_examples(
         _read_chosen(database, plan, plan.is_timed),
         answers=answers,
         groups=_groups(_texts(database, "grouping")) if settings.group else None,
-        splits=to_numpy(pc.utf8_lower(_texts(database, "split")).fill_null("")).astype(str)
-        if split
-        else None,
+        splits=_splits(_texts(database, "split")) if split else None,
     )
     usable = ~np.isnan(answers)
     if examples.cutoffs is not None and (undated := usable & (examples.cutoffs == NEVER)).any():
@@ -145,7 +144,7 @@ def _choose(
         rows = f'(FROM {rows} WHERE {ROW} IN (SELECT kept FROM "#kept"))'
     naming = key_text(database, name, key, "t") if key else f"t.{ROW}::VARCHAR"
     selected = [
-        f"t.{ROW}::INTEGER AS target_row",
+        f"t.{ROW} AS target_row",
         f"md5_number_lower({naming}) AS fingerprint",
         *(f"t.{_portable(database, name, column)} AS key{i}" for i, column in enumerate(key)),
         *(f"t.{quote(column)} AS {role}" for role, column in extra.items()),
@@ -180,9 +179,9 @@ def _read_moment(database: Database, text: str) -> int:
 
 def read_keys(database: Database, plan: Plan, table: str) -> pa.Table:
     """What names each row of a table to the user, by row number."""
-    key = _key(database, plan, table)
-    columns = database.by_row(table, [_portable(database, table, c) for c in key] or [ROW])
-    return pa.table(columns, names=key or ["row"])
+    key = ("token",) if plan.tables[table].is_words else _key(database, plan, table)
+    chunks = database.in_chunks(table, [_portable(database, table, c) for c in key] or [ROW])
+    return spooled(chunk.rename_columns(key or ["row"]) for _, chunk in chunks)
 
 
 def _key(database: Database, plan: Plan, table: str) -> tuple[str, ...]:
@@ -199,6 +198,11 @@ def _portable(database: Database, table: str, column: str) -> str:
 def _texts(database: Database, column: str) -> pa.ChunkedArray:
     text = values.as_key(quote(column), database.stored_type(CHOSEN, column))
     return database.by_row(CHOSEN, [text])[0]
+
+
+def _splits(texts: pa.ChunkedArray) -> NDArray[np.str_]:
+    encoded = pc.dictionary_encode(pc.utf8_lower(texts).fill_null("")).combine_chunks()
+    return to_numpy(encoded.dictionary).astype(str)[to_numpy(encoded.indices)]
 
 
 def _groups(texts: pa.ChunkedArray) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """Links as arrays of row numbers. DuckDB joins once, and batches then only index."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relnet.errors import RelnetError
+from relnet.features.store import Store, smallest_integer
 from relnet.features.tables import to_numpy
 from relnet.plan.tree import Edge, TablePlan
 from relnet.schema import values
@@ -19,7 +21,7 @@ from relnet.sources.sql import ROW, quote
 
 @dataclass(frozen=True)
 class Parents:
-    rows: NDArray[np.int32]  # by child row; -1 where there is no parent
+    rows: NDArray[Any]  # by child row; -1 where there is no parent
     moments: NDArray[np.int64] | None = None  # of those parents, if a cutoff may hide them
 
 
@@ -33,35 +35,48 @@ class Children:
     moments: NDArray[np.int64] | None = None  # beside `rows`, if a cutoff may hide them
 
 
-def join_upward(database: Database, edge: Edge) -> Parents:
-    children, parents, *dated = _pairs(database, edge, "parent", "")
-    rows = np.full(database.row_count(edge.link.table) + 1, -1, np.int32)
-    rows[children] = parents
-    if np.count_nonzero(rows >= 0) < len(children):
+def join_upward(database: Database, store: Store, edge: Edge) -> Parents:
+    shape = (database.row_count(edge.link.table) + 1,)
+    rows = store.full(shape, -1, smallest_integer(database.row_count(edge.link.parent)))
+    moments, joined = store.full(shape, NEVER, np.int64) if edge.clocks else None, 0
+    for children, parents, *dated in store.filling(_pairs(database, edge, "parent", "")):
+        rows[children] = parents
+        joined += len(children)
+        if moments is not None:
+            moments[children] = dated[0]
+    if np.count_nonzero(rows >= 0) < joined:
         count_link(database, edge.link)  # raises the error for a repeated parent key
-    if not dated:
-        return Parents(rows)
-    moments = np.full(len(rows), NEVER)
-    moments[children] = dated[0]
     return Parents(rows, moments)
 
 
-def join_downward(database: Database, edge: Edge, table: TablePlan, timed: bool) -> Children:
+def join_downward(
+    database: Database, store: Store, edge: Edge, table: TablePlan, timed: bool
+) -> Children:
     link = edge.link
     # With no cutoff to hide them, undated rows count as the oldest.
     by_time = '"#moment",' if timed else f'nullif("#moment", {NEVER}) NULLS FIRST,'
     order = f"ORDER BY 2, {by_time if edge.clocks else ''} "
     order += row_order(database, link.table, table, "child")
-    children, parents, *dated = _pairs(database, edge, "child", order)
-    sizes = np.bincount(parents, minlength=database.row_count(link.parent) + 1).astype(np.int32)
-    if edge.cardinality != "Sn" and sizes.max() > 1:
+    count, joined = database.row_count(link.table), 0
+    rows = store.full((count + 1,), -1, np.int32)
+    moments = store.full((count + 1,), NEVER, np.int64) if edge.clocks and timed else None
+    bounds = store.full((database.row_count(link.parent) + 2,), 0, np.int32)
+    for children, parents, *dated in store.filling(_pairs(database, edge, "child", order)):
+        places = slice(joined, joined := joined + len(children))
+        if joined > count:
+            count_link(database, link)  # as above
+        rows[places] = children
+        bounds[parents[0] + 1 : parents[-1] + 2] += np.bincount(parents - parents[0])
+        if moments is not None:
+            moments[places] = dated[0]
+    if edge.cardinality != "Sn" and bounds.max() > 1:
         raise RelnetError(
             f"The link {link} was one-to-one when the model was fitted, but a row of {link.parent} "
-            f"now has {sizes.max()} rows in {link.table}. Remove the extra rows, or fit again."
+            f"now has {bounds.max()} rows in {link.table}. Remove the extra rows, or fit again."
         )
-    ends = np.cumsum(sizes, dtype=np.int32)
-    moments = np.append(dated[0], NEVER) if dated and timed else None
-    return Children(ends - sizes, ends, np.append(children, np.int32(-1)), moments)
+    np.cumsum(bounds, out=bounds)
+    used = slice(joined + 1)
+    return Children(bounds[:-1], bounds[1:], rows[used], None if moments is None else moments[used])
 
 
 def row_order(database: Database, name: str, table: TablePlan, alias: str) -> str:
@@ -79,18 +94,16 @@ def row_order(database: Database, name: str, table: TablePlan, alias: str) -> st
     return ", ".join([*terms, f"{alias}.{ROW}"])
 
 
-def _pairs(database: Database, edge: Edge, reached: str, order: str) -> list[NDArray[Any]]:
-    """Child rows, parent rows and, if the edge has clocks, the moments of the side it reaches."""
-    link, columns, joins = (
-        edge.link,
-        f"child.{ROW}::INTEGER AS child, parent.{ROW}::INTEGER AS parent",
-        "",
-    )
+def _pairs(
+    database: Database, edge: Edge, reached: str, order: str
+) -> Iterator[list[NDArray[Any]]]:
+    """Chunks of child rows, parent rows and, with clocks, the moments of the side reached."""
+    link, columns, joins = edge.link, f"child.{ROW} AS child, parent.{ROW} AS parent", ""
     if edge.clocks:
         joins, moment = moment_sql(database, edge.clocks, reached)
         columns += f', coalesce({moment}, {ALWAYS}) AS "#moment"'
-    joined = database.arrow(
+    for chunk in database.stream(
         f"""SELECT {columns} FROM {quote(link.table)} child JOIN {quote(link.parent)} parent
             ON {join_condition(database, link, "child", "parent")} {joins} {order}"""
-    )
-    return [to_numpy(column) for column in joined.columns]
+    ):
+        yield [to_numpy(column) for column in chunk.columns]

@@ -1,13 +1,17 @@
 """Running sums and extremes along each ordered set, from which any cutoff reads exact summaries."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from relnet.features.joins import Children
+from relnet.features.store import Store, smallest_integer
 from relnet.plan.numbers import RECENT_ROWS
 
+CHUNK_CELLS = 2**19
 Places = NDArray[np.signedinteger[Any]]
 
 
@@ -16,7 +20,7 @@ class Running:
     """[rows in set order, numbers]: over each row and the earlier ones of its own set."""
 
     sums: NDArray[np.float64]
-    filled: NDArray[np.int32]
+    filled: NDArray[Any]
     lows: NDArray[np.float32]
     highs: NDArray[np.float32]
 
@@ -40,18 +44,32 @@ class Running:
         return np.stack(parts, axis=-1, dtype=np.float32).reshape(*starts.shape, -1)
 
 
-def run_along(numbers: NDArray[np.float32], starts: Places, ends: Places) -> Running:
+def run_along(store: Store, numbers: NDArray[np.float32], link: Children) -> Running:
+    """A run of whole sets at a time."""
+    shape = len(link.rows), numbers.shape[1]
+    types = np.float64, smallest_integer(int((link.ends - link.starts).max())), "f4", "f4"
+    whole = [store.full(shape, 0, type_) for type_ in types]
+    marks = np.arange(0, len(link.rows), max(1, CHUNK_CELLS // shape[1]))
+    firsts = np.unique([*np.searchsorted(link.starts, marks.astype(np.int32)), len(link.starts)])
+    for first, stop in store.filling(pairwise(firsts)):
+        places = slice(link.starts[first], link.ends[stop - 1])
+        sizes = link.ends[first:stop] - link.starts[first:stop]
+        parts = _accumulate(numbers.take(link.rows[places], axis=0), sizes)
+        for array, part in zip(whole, parts, strict=True):
+            array[places] = part
+    return Running(*whole)
+
+
+def _accumulate(numbers: NDArray[np.float32], sizes: Places) -> list[NDArray[Any]]:
     """By doubling within each set. One cumulative sum over all sets would let a huge value in
     another set, or after the cutoff, round this one's."""
     is_filled = ~np.isnan(numbers)
     sums = np.where(is_filled, numbers, np.float64(0))
-    running = Running(sums, is_filled.astype(np.int32), numbers.copy(), numbers.copy())
-    within = np.arange(ends.max()) - np.repeat(starts, ends - starts)
+    running = [sums, is_filled.astype(np.int32), numbers.copy(), numbers.copy()]
+    within = np.arange(len(numbers)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     places, shift = np.flatnonzero(within), 1
     while len(places):
-        for array, combine in zip(
-            vars(running).values(), (np.add, np.add, np.fmin, np.fmax), strict=True
-        ):
+        for array, combine in zip(running, (np.add, np.add, np.fmin, np.fmax), strict=True):
             # As records, whole rows move at once.
             rows = array.view(f"V{array.strides[0]}")[:, 0]
             combined = combine(array.take(places, axis=0), array.take(places - shift, axis=0))

@@ -5,7 +5,6 @@ not exist, so that padding and missing links need no special case in a gather.
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from relnet.features.store import Store, smallest_integer
 from relnet.plan.tree import TablePlan
 from relnet.schema import values
 from relnet.schema.columns import Column, column_sql
@@ -22,43 +22,19 @@ from relnet.sources.sql import quote
 
 
 @dataclass(frozen=True)
-class Category:
-    codes: NDArray[np.int32]  # positions in `values`; len(values) for the absent row
-    values: pa.Array  # NULL is a value too
-
-
-@dataclass(frozen=True)
-class Date:
-    moments: NDArray[np.int64]
-    calendar: list[NDArray[np.uint8]]  # month, weekday and maybe hour
-
-
-@dataclass(frozen=True)
 class TableArrays:
-    numbers: NDArray[np.float32]  # [rows, columns], NaN where missing
-    categories: list[Category]
-    dates: list[Date]
+    numbers: NDArray[np.float32]  # [rows, numbers], NaN where missing
+    codes: NDArray[Any]  # [rows, categories]: positions in `values`, or just past their end
+    values: list[pa.Array]  # of each category; NULL is a value too
+    spellings: list[pa.Array]  # beside `values`: one way in which each is stored
+    dates: list[NDArray[np.int64]]
 
 
-def read_table(database: Database, name: str, table: TablePlan) -> TableArrays:
-    select = partial(database.by_row, name)
-
-    def sql(column: Column) -> str:
-        if column.kind == "identity":
-            return key_text(database, name, table.key, quote(name))
-        return column_sql(database, name, column)
-
-    columns = table.of_kind("number")
-    numbers = np.full((database.row_count(name) + 1, len(columns)), np.nan, np.float32)
-    shifted = [f"coalesce({sql(c)} - {c.origin!r}, 'nan'::DOUBLE)::FLOAT" for c in columns]
-    for position, column in enumerate(select(shifted)):
-        numbers[:-1, position] = to_numpy(column)
-    dates = table.of_kind("date")
-    moments = select([f"coalesce({sql(column)}, {NEVER})" for column in dates])
+def read_table(database: Database, store: Store, name: str, table: TablePlan) -> TableArrays:
     return TableArrays(
-        numbers,
-        [_category(column) for column in select([sql(column) for column in table.categories])],
-        [_date(to_numpy(m), column.has_hours) for m, column in zip(moments, dates, strict=True)],
+        _read_numbers(database, store, name, table.of_kind("number")),
+        *_read_categories(database, store, name, table),
+        [_read_date(database, store, name, column) for column in table.of_kind("date")],
     )
 
 
@@ -75,16 +51,51 @@ def to_numpy(column: pa.ChunkedArray | pa.Array) -> NDArray[Any]:
     return column.to_numpy(zero_copy_only=False)
 
 
-def _category(column: pa.ChunkedArray) -> Category:
-    encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
-    codes = np.append(to_numpy(encoded.indices), np.int32(len(encoded.dictionary)))
-    return Category(codes, encoded.dictionary)
+def _read_numbers(
+    database: Database, store: Store, name: str, columns: list[Column]
+) -> NDArray[np.float32]:
+    numbers = store.full((database.row_count(name) + 1, len(columns)), np.nan, np.float32)
+    shifted = [
+        f"coalesce({column_sql(database, name, c)} - {c.origin!r}, 'nan'::DOUBLE)::FLOAT"
+        for c in columns
+    ]
+    for rows, chunk in store.filling(database.in_chunks(name, shifted)):
+        numbers[rows] = np.array([to_numpy(column) for column in chunk.columns]).T
+    return numbers
 
 
-def _date(moments: NDArray[np.int64], has_hours: bool) -> Date:
-    moments = np.append(moments, NEVER)
-    days = moments // values.DAY
-    parts = [days.astype("M8[D]").astype("M8[M]").astype(np.int64) % 12, (days + 3) % 7]
-    if has_hours:
-        parts.append(moments % values.DAY // (values.DAY // 24))
-    return Date(moments, [part.astype(np.uint8) for part in parts])
+def _read_categories(
+    database: Database, store: Store, name: str, table: TablePlan
+) -> tuple[NDArray[Any], list[pa.Array], list[pa.Array]]:
+    """Only the distinct stored values are cleaned up, and the rows are looked up among them."""
+    stored, spellings = [], []
+    for column in table.categories:
+        if column.kind == "identity":
+            raw = clean = key_text(database, name, table.key, quote(name))
+            distinct = quote(name)
+        else:
+            raw, clean = f"{quote(column.name)}::VARCHAR", column_sql(database, name, column)
+            distinct = f"(SELECT DISTINCT {quote(column.name)} FROM {quote(name)})"
+        found = database.arrow(f"SELECT {raw}, {clean} FROM {distinct} ORDER BY ALL")
+        encoded = pc.dictionary_encode(found.column(1), null_encoding="encode").combine_chunks()
+        stored.append(raw)
+        spellings.append((found.column(0), encoded))
+    most = max((len(encoded.dictionary) for _, encoded in spellings), default=0)
+    codes = store.full((database.row_count(name) + 1, len(stored)), 0, smallest_integer(most))
+    codes[-1] = [len(encoded.dictionary) for _, encoded in spellings]
+    for rows, chunk in store.filling(database.in_chunks(name, stored)):
+        for i, (raws, encoded) in enumerate(spellings):
+            codes[rows, i] = to_numpy(encoded.indices.take(pc.index_in(chunk.column(i), raws)))
+    shown = [
+        raws.take(np.unique(to_numpy(encoded.indices), return_index=True)[1]).combine_chunks()
+        for raws, encoded in spellings
+    ]
+    return codes, [encoded.dictionary for _, encoded in spellings], shown
+
+
+def _read_date(database: Database, store: Store, name: str, column: Column) -> NDArray[np.int64]:
+    moments = store.full((database.row_count(name) + 1,), NEVER, np.int64)
+    moment = f"coalesce({column_sql(database, name, column)}, {NEVER})"
+    for rows, chunk in store.filling(database.in_chunks(name, [moment])):
+        moments[rows] = to_numpy(chunk.column(0))
+    return moments

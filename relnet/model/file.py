@@ -15,6 +15,7 @@ from relnet import limits
 from relnet.errors import RelnetError, suggest
 from relnet.features.encoders import Encoder, Scales, Vocabulary
 from relnet.features.labels import Label
+from relnet.model.held_out import HeldOut
 from relnet.model.summary import Summary
 from relnet.network.design import Design
 from relnet.plan.tree import Plan
@@ -24,6 +25,7 @@ from relnet.training.scoring import Fitted
 
 FORMAT = 1
 DOCUMENT = "model.json"
+_HELD_OUT = ("examples", "answers", "predictions")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Contents:
     fitted: Fitted
     trained_on: NDArray[np.uint64]  # sorted fingerprints of the training rows' keys
     summary: Summary
+    held_out: HeldOut
     trained_until: int | None  # the end of a forecast's last training window
 
 
@@ -45,7 +48,8 @@ class _Document:
     label: Label
     objective: dict[str, Any]
     vocabularies: dict[str, list[Vocabulary]]  # by node; scales/<its position>/<field>.npy
-    weights: list[str]  # weights/<position>.npy, with the members along the first axis
+    weights: list[str]  # weights/<position>.npy, with the members, then any spares, stacked
+    members: int
     summary: Summary
     trained_until: int | None
 
@@ -69,12 +73,15 @@ def members_of(contents: Contents) -> dict[str, bytes]:
         msgspec.to_builtins(fitted.objective),
         {path: encoder.vocabularies for path, encoder in fitted.encoders.items()},
         list(fitted.members[0]),
+        len(fitted.members),
         contents.summary,
         contents.trained_until,
     )
     arrays: dict[str, NDArray[Any]] = {"trained_on": contents.trained_on}
+    arrays |= {f"held_out/{name}": getattr(contents.held_out, name) for name in _HELD_OUT}
+    networks = fitted.members + contents.held_out.spares
     for i, name in enumerate(document.weights):
-        arrays[f"weights/{i}"] = np.stack([member[name] for member in fitted.members])
+        arrays[f"weights/{i}"] = np.stack([member[name] for member in networks])
     for i, encoder in enumerate(fitted.encoders.values()):
         arrays |= {
             f"scales/{i}/{field}": array for field, array in encoder.scales._asdict().items()
@@ -139,7 +146,10 @@ def _read_archive(archive: zipfile.ZipFile, path: Path) -> Contents:
     stacks = [array(f"weights/{i}") for i in range(len(document.weights))]
     members = [dict(zip(document.weights, own, strict=True)) for own in zip(*stacks, strict=True)]
     kind: Any = Regression if document.label.kind == "regression" else Classification
-    fitted = Fitted(encoders, members, msgspec.convert(document.objective, kind))
+    fitted = Fitted(
+        encoders, members[: document.members], msgspec.convert(document.objective, kind)
+    )
+    held_out = {name: array(f"held_out/{name}") for name in _HELD_OUT}
     return Contents(
         document.plan,
         document.design,
@@ -147,5 +157,6 @@ def _read_archive(archive: zipfile.ZipFile, path: Path) -> Contents:
         fitted,
         array("trained_on"),
         document.summary,
+        HeldOut(spares=members[document.members :], **held_out),
         document.trained_until,
     )

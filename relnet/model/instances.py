@@ -1,26 +1,28 @@
 """Which instance made a bag positive, for the multi-instance networks."""
 
+from operator import itemgetter
+
 import jax
 import numpy as np
 import pyarrow as pa
 
 from relnet.batching.walk import Ints
 from relnet.model.outputs import with_column
-from relnet.training.scoring import Fitted, Scorer, scales_of
+from relnet.training.scoring import Predictor, Scorer, scales_of
 
 
-def top_instances(scorer: Scorer, fitted: Fitted, examples: Ints) -> Ints:
+def top_instances(predictor: Predictor, scorer: Scorer, examples: Ints) -> Ints:
     """The row number of each bag's highest-scoring instance, or -1 for an empty bag."""
+    found, fitted = [], predictor.fitted
     members, scales = jax.device_put((fitted.members, scales_of(fitted.encoders)))
-    found = []
-    for run in scorer.batches(fitted.encoders, examples):
-        for batch, count, rows in run:
+    for walk, _ in scorer.walks(examples, every_process=True):
+        run = scorer.gather(predictor.gatherer, walk)
+        for step, rows in enumerate(walk.children[0].rows):
+            batch = jax.tree.map(itemgetter(step), run)
             logits = np.mean([scorer.ensemble.instances(w, scales, batch) for w in members], axis=0)
-            instances = jax.device_get(batch.children[0])
-            ranked = rows[1][np.lexsort((logits, instances.owners))]
-            found.append(
-                np.where(instances.fed > 0, ranked[np.cumsum(instances.fed) - 1], -1)[:count]
-            )
+            bags = batch.children[0]
+            ranked = rows[np.lexsort((logits, bags.owners))]
+            found.append(np.where(bags.fed > 0, ranked[np.cumsum(bags.fed) - 1], -1)[batch.present])
     return np.concatenate(found)
 
 

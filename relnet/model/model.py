@@ -4,25 +4,21 @@ import hashlib
 from datetime import date
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from relnet.batching.walk import Walker
-from relnet.features.arrays import load_for_plan, read_arrays
-from relnet.features.examples import examples_to_score, read_keys
+from relnet.errors import RelnetError
+from relnet.model.explanation import Explanation, explain_model, explain_row
 from relnet.model.file import Contents, members_of, read_model, write_model
-from relnet.model.instances import top_instances, with_instances
-from relnet.model.outputs import check_threshold, prediction_table, with_cutoffs
+from relnet.model.snapshot import Snapshot, check_options
 from relnet.model.summary import Summary
+from relnet.model.text import Shown
 from relnet.network.ensemble import Ensemble
-from relnet.plan.bags import MULTI_INSTANCE
-from relnet.sources.database import open_database
-from relnet.sources.locate import Location, find_database
-from relnet.training.scoring import Scorer
+from relnet.sources.locate import Given, find_database
 
 
-class Model:
+class Model(Shown):
     """Made by `relnet.fit`, or read from a file by `relnet.load`."""
 
     def __init__(self, contents: Contents, ensemble: Ensemble | None = None) -> None:
@@ -46,38 +42,54 @@ class Model:
     def save(self, path: str | Path) -> None:
         write_model(self.contents, Path(path))
 
+    def open(
+        self,
+        database: Given = None,
+        *,
+        where: str | None = None,
+        at: str | date | None = None,
+        memory_limit: str | None = None,
+    ) -> Snapshot:
+        """Read a database once, to then score any of its rows within milliseconds."""
+        return self._read(database, where, at, True, memory_limit)
+
     def predict(
         self,
-        database: "str | Location | None" = None,
+        database: Given = None,
         *,
         where: str | None = None,
         at: str | date | None = None,
         threshold: float | None = None,
+        reasons: int = 0,
+        memory_limit: str | None = None,
     ) -> pa.Table:
         """Score the target's rows, labelled or not, in any database with the same schema."""
-        contents = self.contents
-        check_threshold(contents.label, threshold)
-        names_instances = contents.design.network in MULTI_INSTANCE
-        with open_database(find_database(database)) as opened:
-            plan = load_for_plan(opened, contents.plan, whole_target=bool(where))
-            examples = examples_to_score(opened, plan, where, str(at) if at else None)
-            arrays = read_arrays(opened, plan)
-            if names_instances:
-                instance_keys = read_keys(opened, plan, plan.root.children[0].table)
-        everyone = np.arange(len(examples), dtype=np.int32)
-        walker = Walker(arrays, examples, contents.design.allowance, contents.design.latest)
-        scorer = Scorer(self._ensemble, walker, everyone)
-        predictions = scorer.predict(contents.fitted, everyone)
-        in_training = np.isin(examples.fingerprints, contents.trained_on)
-        if contents.trained_until is not None and examples.cutoffs is not None:
-            in_training &= examples.cutoffs < contents.trained_until
-        table = prediction_table(examples.keys, contents.label, predictions, in_training, threshold)
-        if (at or plan.forecast) and examples.cutoffs is not None:
-            table = with_cutoffs(table, examples.cutoffs)
-        if names_instances:
-            top = top_instances(scorer, contents.fitted, everyone)
-            return with_instances(table, instance_keys, top, str(contents.label.classes[1]))
-        return table
+        check_options(self.contents, threshold, reasons)
+        snapshot = self._read(database, where, at, bool(reasons), memory_limit)
+        return snapshot.predict(threshold=threshold, reasons=reasons)
+
+    def embed(
+        self, database: Given = None, *, where: str | None = None, at: str | date | None = None
+    ) -> pa.Table:
+        """Each target row's key, and as `embedding` the vector that its prediction is made from."""
+        return self._read(database, where, at, False, None).embed()
+
+    def explain(
+        self,
+        database: Given = None,
+        *,
+        row: Any = None,
+        at: str | date | None = None,
+        memory_limit: str | None = None,
+    ) -> Explanation:
+        """Which columns and paths matter; or with `row`, a key, what moved that prediction."""
+        if at and row is None:
+            raise RelnetError("--at is the moment of one prediction. Add --row KEY, or drop --at.")
+        snapshot = self._read(database, None, at, row is not None, memory_limit)
+        return explain_model(snapshot) if row is None else explain_row(snapshot, row)
+
+    def _read(self, database: Given, *options: Any) -> Snapshot:
+        return Snapshot(self.contents, self._ensemble, find_database(database), *options)
 
     def __str__(self) -> str:
         return str(self.summary)
@@ -86,3 +98,7 @@ class Model:
 def load(path: str | Path = "model.relnet") -> Model:
     """Read a model file."""
     return Model(read_model(Path(path)))
+
+
+def as_model(model: Model | str | Path) -> Model:
+    return model if isinstance(model, Model) else load(model)

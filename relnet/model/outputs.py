@@ -48,6 +48,17 @@ def with_cutoffs(table: pa.Table, cutoffs: NDArray[np.int64]) -> pa.Table:
     return with_column(table, "as_of", pa.array(cutoffs, pa.timestamp("us")))
 
 
+def with_reasons(table: pa.Table, reasons: pa.Table, count: int) -> pa.Table:
+    """reason_1, effect_1 and so on, which are NULL where a row has fewer reasons."""
+    places = np.full((count, len(table)), -1)
+    places[reasons["rank"].to_numpy(), reasons["example"].to_numpy()] = np.arange(len(reasons))
+    for rank, own in enumerate(places, start=1):
+        chosen = reasons.select(["text", "effect"]).take(pa.array(own, mask=own < 0))
+        for name, values in zip(("reason", "effect"), chosen.columns, strict=True):
+            table = with_column(table, f"{name}_{rank}", values.combine_chunks())
+    return table
+
+
 def with_run(table: pa.Table, model_id: str) -> pa.Table:
     """What tells one nightly run from the next."""
     now = pa.scalar(datetime.now(UTC), pa.timestamp("us"))

@@ -6,8 +6,10 @@ import numpy as np
 
 from relnet.features.examples import Examples
 from relnet.features.labels import Label
-from relnet.model.text import describe_summary
+from relnet.model.text import Shown, describe_summary
+from relnet.plan.classes import table_classes
 from relnet.plan.tree import LeftOut, Plan
+from relnet.schema.schema import Schema
 from relnet.settings import LabelValue, TaskKind
 from relnet.training.leaks import Giveaway
 
@@ -24,15 +26,17 @@ class TaskSummary:
     cutoff: str | None  # table.column
     time: str  # what was chosen about time, in words
     undated_tables: tuple[str, ...]  # which no cutoff can protect
+    table_classes: dict[str, list[str]]  # S1, S01, Sn or Su, of the tables in use
 
     @classmethod
     def of(
-        cls, plan: Plan, label: Label, examples: Examples, left_out: list[LeftOut]
+        cls, schema: Schema, plan: Plan, label: Label, examples: Examples, left_out: list[LeftOut]
     ) -> "TaskSummary":
         time = plan.timing
         if plan.forecast and examples.cutoffs is not None:
             moments = np.unique(examples.cutoffs).astype("M8[us]").astype("M8[D]")
             time += f", at {len(moments)} cutoffs from {moments[0]} to {moments[-1]}"
+        classes = table_classes(schema, plan.target, [edge.link for edge in plan.edges])
         return cls(
             plan.target,
             label.name,
@@ -44,11 +48,12 @@ class TaskSummary:
             str(plan.cutoff) if plan.cutoff else None,
             time,
             plan.undated_tables,
+            {table: own for table, own in classes.items() if table in plan.tables},
         )
 
 
-@dataclass(frozen=True)
-class Summary:
+@dataclass(frozen=True, repr=False)
+class Summary(Shown):
     task: TaskSummary
     network: str
     scored_on: str  # which rows the scores come from

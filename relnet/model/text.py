@@ -1,8 +1,9 @@
 """Tasks and scores in words, for a terminal."""
 
+import html
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from relnet.errors import listing
@@ -13,6 +14,21 @@ if TYPE_CHECKING:
 
 WIDTH = 100
 PATHS_SHOWN = 2
+
+
+class Shown:
+    """Prints as its text in a terminal, and in a notebook too."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="line-height: 1.3">{html.escape(str(self))}</pre>'
+
+
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def field(name: str, text: str) -> str:
@@ -67,17 +83,17 @@ def describe_summary(summary: "Summary") -> str:
     ]
     for name, value in summary.metrics.items():
         error = summary.standard_errors.get(name)
-        own = _number(value) + ("" if error is None else f" ± {_number(error)}")
+        own = number(value) + ("" if error is None else f" ± {number(error)}")
         others = [
             scores[name]
             for scores in (summary.trivial, summary.target_only or {})
             if name in scores
         ]
-        lines.append(f"{name:<20}{own:<19} " + "".join(f"{_number(other):<12}" for other in others))
+        lines.append(f"{name:<20}{own:<19} " + "".join(f"{number(other):<12}" for other in others))
     return "\n".join(line.rstrip() for line in lines)
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     if 0 < abs(value) < 1e-3:
         return f"{value:.1e}"
     return f"{value:,.3f}" if abs(value) < 1000 else f"{value:,.0f}"

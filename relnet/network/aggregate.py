@@ -17,8 +17,7 @@ def aggregate(scope: Scope, node: Node, batch: Batch, rows: Signal) -> Array:
 
     The sum is scaled up where only a sample of the set was fed. An empty set gives zeros.
     """
-    drives = selecting(scope, node.path, rows, scope.design.set_width)
-    hidden = jax.nn.relu(drives)
+    hidden = jax.nn.relu(selecting(scope, node.path, rows, scope.design.set_width))
     total, peak = sum_and_max(hidden, batch.owners, len(batch.fed))
     mean = total / jnp.maximum(batch.fed, 1)[:, None]
     parts = [jnp.log1p(mean * batch.sizes[:, None]), mean, peak]

@@ -1,5 +1,7 @@
 """A node's own columns as network inputs. All are 0 for a row that does not exist."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ from jax import Array
 from relnet.batching.gather import Batch
 from relnet.features.encoders import Scales, vocabulary_size
 from relnet.network.layers import Scope, Signal
+from relnet.plan.fields import fields_of
 from relnet.plan.numbers import number_inputs
 from relnet.plan.tree import Node
 
@@ -16,22 +19,37 @@ SOFT_LIMIT = 4.0  # standard deviations
 
 
 def own_columns(scope: Scope, node: Node, batch: Batch) -> Signal:
-    present = batch.present[:, None]
+    """For explanations, `scope.probes` has a number for each row and field: at 0 the field is as
+    it is, and at -1 it has a value that says nothing."""
+    present, fields = batch.present[:, None], fields_of(scope.plan, node)
+
+    def probed(block: Array, of_inputs: Any, neutral: Any = 0.0) -> Array:
+        block = block.astype(jnp.float32)
+        if scope.probes is None:
+            return block
+        each = np.repeat(of_inputs, block.shape[1] // len(of_inputs))
+        return block + scope.probes[node.path][:, each] * (block - neutral * present)
+
     fixed, learned = [], []
     if node.edge is None or node.edge.cardinality != "S1":
-        fixed.append(present)
+        fixed.append(probed(present, [0]))
     if inputs := number_inputs(scope.plan, node):
-        fixed += _numbers(batch.numbers, present, scope.scales[node.path])
+        blocks = _numbers(batch.numbers, present, scope.scales[node.path])
+        fixed += [probed(block, fields.of_numbers) for block in blocks]
         if (gappy := np.flatnonzero([number.has_missing for number in inputs])).size:
-            fixed.append(jnp.isnan(batch.numbers[:, gappy]) & present)
+            is_missing = jnp.isnan(batch.numbers[:, gappy]) & present
+            fixed.append(probed(is_missing, np.take(fields.of_numbers, gappy)))
     sizes = np.array([vocabulary_size(c) for c in scope.plan.tables[node.table].categories], int)
     is_one_hot = (sizes <= ONE_HOT_VALUES) | (scope.design.embedding_width == 0)
     if (few := np.flatnonzero(is_one_hot)).size:
         slots = np.concatenate([1 + np.arange(size) for size in sizes[few]])
-        fixed.append(batch.slots[:, np.repeat(few, sizes[few])] == slots[None])
+        each = np.repeat(few, sizes[few])
+        one_hot = batch.slots[:, each] == slots[None]
+        fixed.append(probed(one_hot, np.take(fields.of_categories, each), 1 / sizes[each][None]))
     if (many := np.flatnonzero(~is_one_hot)).size:
-        learned.append(_embeddings(scope, node, batch.slots[:, many], sizes[many] + 1) * present)
-    return Signal([block.astype(jnp.float32) for block in fixed], learned)
+        vectors = _embeddings(scope, node, batch.slots[:, many], sizes[many] + 1) * present
+        learned.append(probed(vectors, np.take(fields.of_categories, many)))
+    return Signal(fixed, learned)
 
 
 def _numbers(raw: Array, present: Array, scales: Scales) -> list[Array]:

@@ -9,8 +9,8 @@ from relnet.settings import CellName, NetworkName
 class Design:
     network: NetworkName
     cell: CellName | None
-    members: int
     outputs: int
+    has_shortcut: bool  # from the inputs beside the target's row straight to the outputs
     set_width: int
     head_width: int
     embedding_width: int  # 0 makes every category one-hot

@@ -5,6 +5,7 @@ A flat vector keeps the optimiser at a handful of compiled kernels, whatever the
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -18,6 +19,7 @@ from relnet.features.encoders import Scales
 from relnet.network import multi_instance, relational
 from relnet.network.cache import use_compile_cache
 from relnet.network.design import Design
+from relnet.network.devices import AXIS, Devices
 from relnet.network.layers import Scope, WeightSpec
 from relnet.plan.bags import MULTI_INSTANCE
 from relnet.plan.tree import Plan
@@ -26,11 +28,14 @@ Weights = dict[str, NDArray[np.float32]]  # of one member
 
 
 class Ensemble:
-    def __init__(self, plan: Plan, design: Design) -> None:
+    def __init__(self, plan: Plan, design: Design, alone: bool = False) -> None:
+        """`alone` keeps to one device, as BP-MIP always does: it learns one bag after another."""
         use_compile_cache()
         self.plan, self.design = plan, design
+        self.devices = Devices(alone or design.network == "bpmip")
         self._network = multi_instance if design.network in MULTI_INSTANCE else relational
-        self.forward = jax.jit(self.outputs)
+        self.forward = self._for_all_devices(self._network.outputs)
+        self.embed = self._for_all_devices(self._network.embedding)
         self.instances = jax.jit(self._instance_logits)
 
     def outputs(
@@ -40,10 +45,11 @@ class Ensemble:
         batch: Batch,
         noise: Array | None = None,
         dropout: float = 0.0,
+        probes: dict[str, Array] | None = None,
     ) -> Array:
         """One member's [examples, outputs]."""
         return self._network.outputs(
-            Scope(self.plan, self.design, scales, weights, noise, dropout), batch
+            Scope(self.plan, self.design, scales, weights, noise, dropout, probes), batch
         )
 
     def layout(self, scales: dict[str, Scales], batch: Batch) -> "Layout":
@@ -57,6 +63,13 @@ class Ensemble:
             batch,
         )
         return Layout(specs)
+
+    def _for_all_devices(self, part: Callable[[Scope, Batch], Array]) -> Callable[..., Array]:
+        def forward(weights: dict[str, Array], scales: dict[str, Scales], batch: Batch) -> Array:
+            own = part(Scope(self.plan, self.design, scales, weights), batch)
+            return jax.lax.all_gather(own, AXIS, tiled=True)
+
+        return self.devices.program(forward, shared=2)
 
     def _instance_logits(
         self, weights: dict[str, Array], scales: dict[str, Scales], batch: Batch
@@ -85,8 +98,13 @@ class Layout:
             for (name, spec), part in zip(self.specs.items(), parts, strict=True)
         }
 
-    def group_lasso(self, flat: Array) -> Array:
-        """The sum, over all inputs, of the length of each one's outgoing weights."""
+    def crowding(self) -> NDArray[np.float32]:
+        """For each weight on an input from the data, how many such inputs share its layer."""
+        counts = [spec.shape[0] * spec.reads_data for spec in self.specs.values()]
+        return np.repeat(np.array(counts, np.float32), self._sizes)
+
+    def group_lasso(self, flat: Array, reach: float) -> Array:
+        """The sum, over all inputs, of reach * log(1 + length of its outgoing weights / reach)."""
         sizes: Counter[int] = Counter()
         for spec, size in zip(self.specs.values(), self._sizes, strict=True):
             sizes[_group(spec)] += size
@@ -94,7 +112,8 @@ class Layout:
         matrices = [
             part.reshape(-1, width) for width, part in zip(sizes, parts, strict=True) if width
         ]
-        return sum((jnp.sqrt((m * m).sum(axis=-1) + 1e-8).sum() for m in matrices), jnp.zeros(()))
+        lengths = (jnp.sqrt((m * m).sum(axis=-1) + 1e-8) for m in matrices)
+        return sum((reach * jnp.log1p(own / reach).sum() for own in lengths), jnp.zeros(()))
 
 
 def _group(spec: WeightSpec) -> int:

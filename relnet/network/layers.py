@@ -16,6 +16,7 @@ class WeightSpec(NamedTuple):
     shape: tuple[int, ...]
     spread: float  # of its initial values
     selects: bool  # each row belongs to one input, which a group-lasso penalty can switch off
+    reads_data: bool  # its rows belong to inputs that come straight from the data
 
 
 class Signal(NamedTuple):
@@ -41,12 +42,18 @@ class Scope:
     weights: dict[str, Array] | None = None
     noise: Array | None = None  # a random uint32 for each example; None at prediction
     dropout: float = 0.0
+    probes: dict[str, Array] | None = None  # see `own_columns`
     specs: dict[str, WeightSpec] = field(default_factory=dict)
 
     def weight(
-        self, name: str, shape: tuple[int, ...], spread: float, selects: bool = False
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        spread: float,
+        selects: bool = False,
+        reads_data: bool = False,
     ) -> Array:
-        self.specs[name] = WeightSpec(shape, spread, selects)
+        self.specs[name] = WeightSpec(shape, spread, selects, reads_data)
         return jnp.zeros(shape) if self.weights is None else self.weights[name]
 
 
@@ -71,7 +78,9 @@ def selecting(
         spreads["fixed"] = own_gain * blocks["fixed"].shape[-1] ** -0.5
     first, *rest = (
         block
-        @ scope.weight(f"{name}:{kind}", (block.shape[-1], width), spreads[kind], selects=True)
+        @ scope.weight(
+            f"{name}:{kind}", (block.shape[-1], width), spreads[kind], True, kind == "fixed"
+        )
         for kind, block in blocks.items()
     )
     return sum(rest, first)

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from relnet.batching.gather import Batch
+from relnet.network.aggregate import sum_and_max
 from relnet.network.layers import Scope, Signal, dense, dropout, selecting
 from relnet.network.relational import row
 
@@ -25,10 +26,19 @@ def instance_inputs(scope: Scope, batch: Batch) -> Signal:
     return row(scope, scope.plan.root.children[0], batch.children[0])
 
 
+def _hidden(scope: Scope, inputs: Signal) -> Array:
+    drives = selecting(scope, "instance", inputs, scope.design.set_width, gain=0.4)
+    return jax.nn.sigmoid(drives) if scope.design.network == "bpmip" else jax.nn.relu(drives)
+
+
+def embedding(scope: Scope, batch: Batch) -> Array:
+    """[bags, width]: each hidden unit's greatest output over the instances."""
+    instances, hidden = batch.children[0], _hidden(scope, instance_inputs(scope, batch))
+    return sum_and_max(hidden, instances.owners, len(instances.fed))[1]
+
+
 def instance_logits(scope: Scope, inputs: Signal) -> Array:
-    is_bpmip = scope.design.network == "bpmip"
-    hidden = selecting(scope, "instance", inputs, scope.design.set_width, gain=0.4)
-    hidden = jax.nn.sigmoid(hidden) if is_bpmip else jax.nn.relu(hidden)
+    is_bpmip, hidden = scope.design.network == "bpmip", _hidden(scope, inputs)
     # At BP-MIP's fixed rate, small output weights would leave the first layer almost unmoved.
     return dense(scope, "output", hidden, 1, gain=3.0 if is_bpmip else 0.1)[:, 0]
 
@@ -43,9 +53,10 @@ def outputs(scope: Scope, batch: Batch) -> Array:
         inputs = Signal([dropout(by_instance, fixed)], inputs.learned)
     logits = instance_logits(scope, inputs)
     by_bag = {"segment_ids": instances.owners, "num_segments": len(instances.fed) + 1}
-    peaks = jax.ops.segment_max(jax.lax.stop_gradient(logits), **by_bag)
+    peaks = jax.ops.segment_max(logits, **by_bag)
     bags = peaks[:-1]
     if scope.design.network == "minn":
+        peaks, bags = jax.lax.stop_gradient((peaks, bags))  # they only keep exp from overflowing
         terms = jnp.exp((logits - peaks[instances.owners]) / SMOOTHING)
         totals = jnp.maximum(jax.ops.segment_sum(terms, **by_bag)[:-1], 0.5)  # 0 if empty
         bags += SMOOTHING * jnp.log(totals / jnp.maximum(instances.fed, 1))

@@ -14,24 +14,38 @@ from jax import Array
 from relnet.batching.gather import Batch
 from relnet.network.aggregate import aggregate
 from relnet.network.columns import own_columns
-from relnet.network.layers import Scope, Signal, dense, dropout, selecting
+from relnet.network.layers import Scope, Signal, dense, selecting
 from relnet.network.recurrent import recur
 from relnet.plan.tree import Node
+
+HEAD_GAIN = 0.2  # inputs start with little say, so that those that tell nothing add little noise
 
 
 def outputs(scope: Scope, batch: Batch) -> Array:
     """[examples, outputs]"""
-    root, design = scope.plan.root, scope.design
+    design, hidden = scope.design, embedding(scope, batch)
     if design.network == "option1":
-        parts = [_feedforward(scope, root.path, own_columns(scope, root, batch))]
-        for child, rows in zip(root.children, batch.children, strict=True):
-            linked = _linked(scope, child, rows)
-            parts += linked.learned if child.is_set else [_feedforward(scope, child.path, linked)]
-        return selecting(
-            scope, "output", Signal([batch.present[:, None] * 1.0], parts), design.outputs
-        )
-    hidden = _feedforward(scope, "head", row(scope, root, batch))
-    return dense(scope, "output", hidden, design.outputs, gain=0.1)
+        inputs = Signal([batch.present[:, None] * 1.0], [hidden])
+        return selecting(scope, "output", inputs, design.outputs)
+    found = dense(scope, "output", hidden, design.outputs, gain=0.1 if design.is_recurrent else 1)
+    if not design.has_shortcut:
+        return found
+    # From few examples, many weak signals are best simply added up, past the hidden layer.
+    data = jnp.hstack(_own_data(scope, scope.plan.root, batch))
+    shortcut = scope.weight("shortcut", (data.shape[1], design.outputs), 0.0, reads_data=True)
+    return found + data @ shortcut
+
+
+def embedding(scope: Scope, batch: Batch) -> Array:
+    """[examples, width]: what the last layer reads."""
+    root = scope.plan.root
+    if scope.design.network != "option1":
+        return _feedforward(scope, "head", row(scope, root, batch))
+    parts = [_feedforward(scope, root.path, own_columns(scope, root, batch))]
+    for child, rows in zip(root.children, batch.children, strict=True):
+        linked = _linked(scope, child, rows)
+        parts += linked.learned if child.is_set else [_feedforward(scope, child.path, linked)]
+    return jnp.hstack(parts)
 
 
 def row(scope: Scope, node: Node, batch: Batch) -> Signal:
@@ -39,6 +53,14 @@ def row(scope: Scope, node: Node, batch: Batch) -> Signal:
     for child, rows in zip(node.children, batch.children, strict=True):
         signal = signal.joined(_linked(scope, child, rows))
     return signal
+
+
+def _own_data(scope: Scope, node: Node, batch: Batch) -> list[Array]:
+    """The fixed blocks of `row`."""
+    blocks = own_columns(scope, node, batch).fixed
+    for child, rows in zip(node.children, batch.children, strict=True):
+        blocks += [] if child.is_set else _own_data(scope, child, rows)
+    return blocks
 
 
 def _linked(scope: Scope, node: Node, batch: Batch) -> Signal:
@@ -49,8 +71,7 @@ def _linked(scope: Scope, node: Node, batch: Batch) -> Signal:
 
 def _feedforward(scope: Scope, name: str, inputs: Signal) -> Array:
     width = scope.design.head_width
-    learned = [dropout(scope, jnp.hstack(inputs.learned))] if inputs.learned else []
-    hidden = dropout(
-        scope, jax.nn.silu(selecting(scope, name, Signal(inputs.fixed, learned), width))
-    )
+    if not scope.design.is_recurrent:
+        return jax.nn.silu(selecting(scope, name, inputs, width, HEAD_GAIN))
+    hidden = jax.nn.silu(selecting(scope, name, inputs, width))
     return hidden + jax.nn.silu(dense(scope, f"{name}:second", hidden, width))

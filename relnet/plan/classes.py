@@ -1,9 +1,10 @@
 """Each table's class as seen from the target, in Blockeel and Uwents's terms."""
 
 from relnet.schema.schema import Schema
+from relnet.sources.catalog import Link
 
 
-def table_classes(schema: Schema, target: str) -> dict[str, list[str]]:
+def table_classes(schema: Schema, target: str, links: list[Link]) -> dict[str, list[str]]:
     """S1, S01 or Sn for each way in which a table is linked to the target, and otherwise Su.
 
     A table across a junction counts as Sn.
@@ -11,7 +12,7 @@ def table_classes(schema: Schema, target: str) -> dict[str, list[str]]:
     found: dict[str, set[str]] = {
         name: set() for name in schema.database.tables if not schema.exclusion(name)
     }
-    links = [link for link in schema.links if link.table in found and link.parent in found]
+    links = [link for link in links if link.table in found and link.parent in found]
     for link in links:
         if link.table == target:
             found[link.parent].add(schema.counts(link).upward)

@@ -22,7 +22,7 @@ def split_words(database: Database, table: str, column: str) -> Column:
     words = f"list_distinct(regexp_extract_all(strip_accents(lower({text})), '{_WORD}'))"
     database.keep(
         name,
-        f"""(SELECT owner, (md5_number_lower(token) % {BUCKETS})::INTEGER AS word
+        f"""(SELECT owner, (md5_number_lower(token) % {BUCKETS})::INTEGER AS word, token
              FROM (SELECT {ROW} AS owner, unnest({words}) AS token FROM {quote(table)}
                    WHERE NOT {values.is_missing(text)}))""",
     )

@@ -1,10 +1,9 @@
 """An open database: its catalog, and copies of its tables in DuckDB, made when first needed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 import duckdb
@@ -13,19 +12,22 @@ import pyarrow as pa
 from relnet import limits
 from relnet.errors import RelnetError, resolve_name
 from relnet.sources.catalog import ROWID, Sink, Source, Table
-from relnet.sources.duckdb_file import DuckdbFile
+from relnet.sources.duckdb_file import DuckdbConnection, DuckdbFile
 from relnet.sources.folder import Folder
+from relnet.sources.frames import Frames
 from relnet.sources.locate import Location, file_kind, shown
 from relnet.sources.ownership import own_table
 from relnet.sources.sql import ROW, quote
 from relnet.sources.sqlite import SqliteFile
-from relnet.sources.workspace import open_workspace
+from relnet.sources.workspace import Workspace, open_workspace, scratch_errors
+
+CHUNK_ROWS, CHUNK_CELLS = 983_040, 16_000_000  # the first is eight of DuckDB's row groups
 
 
 class Database:
-    def __init__(self, name: str, source: Source, workspace: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, name: str, source: Source, workspace: Workspace) -> None:
         self.name = name
-        self.workspace = workspace
+        self.workspace, self.memory = workspace.connection, workspace.memory
         self.tables = {table.name: table for table in source.catalog()}
         self._by_full_name = {f"{t.schema}.{t.name}".casefold(): t for t in self.tables.values()}
         self._source = source
@@ -72,29 +74,43 @@ class Database:
     def arrow(self, query: str) -> pa.Table:
         return self.workspace.sql(query).to_arrow_table()
 
-    def by_row(self, table: str, expressions: list[str]) -> list[pa.ChunkedArray]:
-        """Each expression for every row, in the order of the row numbers.
+    def stream(self, query: str) -> pa.RecordBatchReader:
+        """Run no other query until it has been read."""
+        return self.workspace.sql(query).to_arrow_reader(CHUNK_ROWS)
 
-        DuckDB does not keep that order by itself: it runs even a long IN list as a parallel join.
-        """
+    def by_row(self, table: str, expressions: list[str]) -> list[pa.ChunkedArray]:
+        """Each expression for every row, in the order of the row numbers."""
+        chunks = [chunk for _, chunk in self.in_chunks(table, expressions)]
+        return pa.concat_tables(chunks).columns if chunks else []
+
+    def in_chunks(self, table: str, expressions: list[str]) -> Iterator[tuple[slice, pa.Table]]:
+        """Like `by_row`, for one run of rows after another."""
         if not expressions:
-            return []
+            return
         named = ", ".join(f"{expression} AS c{i}" for i, expression in enumerate(expressions))
-        found = self.arrow(f"SELECT {ROW}, {named} FROM {quote(table)}")
-        rows = found.column(0).to_numpy()
-        if (rows[1:] < rows[:-1]).any():
-            found = found.take(rows.argsort(kind="stable"))
-        return found.columns[1:]
+        size = min(CHUNK_ROWS, CHUNK_CELLS // len(expressions))
+        for start in range(0, max(self.row_count(table), 1), size):
+            found = self.arrow(
+                f"""SELECT {ROW}, {named} FROM {quote(table)}
+                    WHERE {ROW} >= {start} AND {ROW} < {start + size}"""
+            )
+            # DuckDB does not keep the order: it runs even a long IN list as a parallel join.
+            rows = found.column(0).to_numpy()
+            if (rows[1:] < rows[:-1]).any():
+                found = found.take(rows.argsort(kind="stable"))
+            yield slice(start, start + len(rows)), found.remove_column(0)
 
     def keep(self, name: str, relation: pa.RecordBatchReader | str) -> None:
         """Store Arrow batches or a subquery as a workspace table, with row numbers."""
         if not isinstance(relation, str):
             self.workspace.register("relnet_incoming", relation)
             relation = "relnet_incoming"
-        (count,) = self.row(
-            f"""CREATE OR REPLACE TABLE {quote(name)} AS
-                SELECT *, row_number() OVER () - 1 AS {ROW} FROM {relation}"""
-        )
+        with scratch_errors():  # or the source would take the blame
+            (count,) = self.row(
+                f"""CREATE OR REPLACE TABLE {quote(name)} AS
+                    SELECT *, TRY_CAST(row_number() OVER () - 1 AS INTEGER) AS {ROW}
+                    FROM {relation}"""
+            )
         self.workspace.unregister("relnet_incoming")
         limits.check_limit(count, limits.ROWS_PER_TABLE, f"Rows in {name}", "Use a part of it.")
         stored = self.workspace.sql(f"FROM {quote(name)}")
@@ -105,33 +121,39 @@ class Database:
 
 @contextmanager
 def _connect(
-    location: Location, writable: bool
-) -> Iterator[tuple[Source, duckdb.DuckDBPyConnection]]:
-    with TemporaryDirectory(prefix="relnet-") as scratch, open_workspace(scratch) as workspace:
+    location: Location, writable: bool, memory_limit: str | None = None
+) -> Iterator[tuple[Source, Workspace]]:
+    with open_workspace(memory_limit) as workspace:
         source: Source
-        if not isinstance(location, Path):
+        if isinstance(location, Mapping):
+            source = Frames(location, workspace.connection)
+        elif isinstance(location, duckdb.DuckDBPyConnection):
+            source = DuckdbConnection(location, writable)
+        elif not isinstance(location, Path):
             from relnet.sources.server import Server  # SQLAlchemy is slow to import
 
-            source = Server(location, Path(scratch), writable)
+            source = Server(location, Path(workspace.folder), writable)
         elif location.is_dir():
-            source = Folder(location, workspace)
+            source = Folder(location, workspace.connection)
         elif file_kind(location) == "sqlite":
             source = SqliteFile(location, writable)
         else:
-            source = DuckdbFile(location, workspace, writable)
+            source = DuckdbFile(location, workspace.connection, writable)
         with closing(source):
             yield source, workspace
 
 
 @contextmanager
-def open_database(location: Location) -> Iterator[Database]:
+def open_database(location: Location, memory_limit: str | None = None) -> Iterator[Database]:
     """Leave this block before training: an open DuckDB file shuts out its writers."""
-    with _connect(location, writable=False) as (source, workspace):
+    with _connect(location, False, memory_limit) as (source, workspace):
         yield Database(shown(location), source, workspace)
 
 
 def check_into(location: Location, name: str, append: bool = False) -> None:
     """Refuse before the work is done, what `write_table` would refuse after it."""
+    if isinstance(location, Mapping):
+        raise RelnetError("Tables in memory are only read. Use the table that predict returns.")
     if isinstance(location, Path) and location.is_dir():
         raise RelnetError(
             f"{location} is a folder of files, and has no tables to write. Use --out."
@@ -143,6 +165,6 @@ def check_into(location: Location, name: str, append: bool = False) -> None:
 def write_table(
     location: Location, name: str, rows: pa.Table, append: bool = False, target: str | None = None
 ) -> None:
-    """Create, replace or add to one of relnet's own tables, in one transaction."""
+    """Create, replace or add to one of relnet's own tables, chunk by chunk in one transaction."""
     with _connect(location, writable=True) as (source, _):
         cast(Sink, source).write(name, rows, append, target)

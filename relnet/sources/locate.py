@@ -2,8 +2,11 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
+
+from duckdb import DuckDBPyConnection
 
 from relnet.errors import RelnetError, listing, suggest
 from relnet.sources.folder import table_files
@@ -11,7 +14,8 @@ from relnet.sources.folder import table_files
 if TYPE_CHECKING:
     from sqlalchemy import URL
 
-Location: TypeAlias = "Path | URL"
+Location: TypeAlias = "Path | URL | DuckDBPyConnection | Mapping[str, Any]"
+Given: TypeAlias = "str | Location | None"
 FileKind = Literal["sqlite", "duckdb"]
 
 
@@ -25,13 +29,18 @@ def file_kind(path: Path) -> FileKind | None:
     return "duckdb" if head[8:12] == b"DUCK" else None
 
 
-def find_database(given: "str | Location | None") -> Location:
+def find_database(given: Given) -> Location:
     """What was given, else RELNET_DB, else the one database file in the current folder."""
+    if isinstance(given, DuckDBPyConnection | Mapping) or hasattr(given, "drivername"):
+        return cast(Location, given)
+    if not isinstance(given, str | os.PathLike | None):
+        raise RelnetError(
+            f"A {type(given).__name__} is not a database. Give a path, a URL, a DuckDB "
+            "connection, or a dict of tables by name."
+        )
     given = given or os.environ.get("RELNET_DB")
     if not given:
         return _only_database_here()
-    if not isinstance(given, str | os.PathLike):
-        return given
     text = re.sub("^(sqlite|duckdb):///", "", os.fspath(given))
     if re.search(r"://|^\w\w+:/.*@|password\s*=", text):
         return _parse_url(text)
@@ -60,6 +69,8 @@ def shown(location: Location) -> str:
     """Without a password."""
     if isinstance(location, Path):
         return str(location)
+    if isinstance(location, DuckDBPyConnection | Mapping):
+        return "The dict" if isinstance(location, Mapping) else "The connection"
     return location.set(query={}).render_as_string(hide_password=True)
 
 
@@ -98,14 +109,14 @@ def _only_database_here() -> Path:
     )
 
 
-def damaged(path: Path, detail: str) -> RelnetError:
+def damaged(path: Path | str, detail: str) -> RelnetError:
     return RelnetError(
         f"{path}: the file is truncated or damaged ({detail}). "
         "Copy it again, or restore it from a backup."
     )
 
 
-def locked(path: Path) -> RelnetError:
+def locked(path: Path | str) -> RelnetError:
     return RelnetError(
         f"{path} is locked by another program or connection. "
         "Close it there, or let it finish, and run the command again."

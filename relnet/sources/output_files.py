@@ -1,10 +1,12 @@
 """Files that relnet writes: whole or not at all, and never over a database."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TextIO
 
 import duckdb
 import pyarrow as pa
@@ -65,7 +67,7 @@ def export(rows: pa.Table, path: Path) -> None:
     check_export(path)
     as_csv = path.suffix.lower() == ".csv"
     columns = ", ".join(map(_inert, rows.schema)) if as_csv else "*"
-    with replacing(path) as draft, open_workspace() as workspace:
+    with open_workspace() as (workspace, *_), replacing(path) as draft:
         workspace.register("rows", rows)
         workspace.execute(
             f"""COPY (SELECT {columns} FROM rows) TO {literal(str(draft.resolve()))}
@@ -73,10 +75,11 @@ def export(rows: pa.Table, path: Path) -> None:
         )
 
 
-def csv_text(rows: pa.Table) -> str:
+def copy_as_csv(rows: pa.Table, stream: TextIO) -> None:
     with TemporaryDirectory(prefix="relnet-") as folder:
         export(rows, path := Path(folder, "rows.csv"))
-        return path.read_text(encoding="utf-8")
+        with path.open(encoding="utf-8") as file:
+            shutil.copyfileobj(file, stream)
 
 
 def _inert(field: pa.Field) -> str:

@@ -160,10 +160,11 @@ class Server:
                     self._connection.execute(sa.schema.DropTable(table))
                 self._connection.execute(sa.schema.CreateTable(table))
             self._connection.execute(sa.schema.SetTableComment(table))
-            if self._copies:
-                self._copy_in(table, rows)
-            elif len(rows):
-                self._connection.execute(table.insert(), rows.to_pylist())
+            for chunk in filter(len, rows.to_batches(FETCHED_ROWS)):
+                if self._copies:
+                    self._copy_in(table, chunk)
+                else:
+                    self._connection.execute(table.insert(), chunk.to_pylist())
             self._connection.commit()
 
     def _copy_out(self, table: sa.Table, types: dict[str, str]) -> str:
@@ -178,7 +179,7 @@ class Server:
             header = false, quote = '"', escape = '"', nullstr = '\\N', allow_quoted_nulls = false,
             new_line = '\\n', max_line_size = 100_000_000)"""
 
-    def _copy_in(self, table: sa.Table, rows: pa.Table) -> None:
+    def _copy_in(self, table: sa.Table, rows: pa.RecordBatch) -> None:
         pyarrow.csv.write_csv(rows, text := pa.BufferOutputStream())
         with self._copy(f"COPY {_place(table)} FROM STDIN (FORMAT csv, HEADER)") as copy:
             copy.write(memoryview(text.getvalue()))

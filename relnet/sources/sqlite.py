@@ -76,9 +76,10 @@ class SqliteFile:
                 self._rows(f"CREATE TABLE {quote(name)} ({columns} {mark})")
             with closing(self._connection.cursor()) as cursor:
                 marks = ", ".join("?" * rows.num_columns)
-                cursor.executemany(
-                    f"INSERT INTO {quote(name)} VALUES ({marks})", _with_text_dates(rows)
-                )
+                for chunk in rows.to_batches(BATCH_ROWS):
+                    cursor.executemany(
+                        f"INSERT INTO {quote(name)} VALUES ({marks})", _with_text_dates(chunk)
+                    )
             self._rows("COMMIT")
 
     def _describe(self, name: str, kind: str, without_rowid: int, sql: str) -> Table:
@@ -187,7 +188,7 @@ def _reading(column: str, found: str) -> tuple[str, str, pa.DataType]:
     return exact, "''", pa.string()
 
 
-def _with_text_dates(rows: pa.Table) -> pa.Table:
+def _with_text_dates(rows: pa.RecordBatch) -> pa.RecordBatch:
     """In the spelling of SQLite's own datetime(), so that the two compare."""
     for position, field in enumerate(rows.schema):
         if pa.types.is_timestamp(field.type):

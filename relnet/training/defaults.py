@@ -11,26 +11,33 @@ from relnet.plan.tree import Plan
 from relnet.settings import RECURRENT, Settings
 
 TRAINING_ALLOWANCE, RECURRENT_ALLOWANCE, SCORING_ALLOWANCE = 1024, 64, 65_536
-LARGE_JOB_ROWS = 200_000  # in one pass over the training examples
+LARGE_JOB_ROWS = 500_000  # in one pass over the training examples
 MEMBERS, MEMBERS_WHEN_LARGE = 5, 2
 SET_WIDTH, HEAD_WIDTH, EMBEDDING_WIDTH = 16, 64, 8
-RAMPS, MOST_RAMPED_NUMBERS = 4, 32
-LATEST_ROWS = (1024, 512, 256, 128, 64, 32)
-MEAN_FED_ROWS = 32
+FEW_EXAMPLES = 5000
+RAMPS, MOST_RAMPED_NUMBERS, MOST_RAMPED_WHEN_FEW = 4, 32, 128
+FINE_RAMPS, EXAMPLES_PER_FINE_NUMBER = 8, 200
+LATEST_ROWS = (1024, 512, 256, 128, 64, 32, 16)
+MEAN_FED_ROWS = 16
 GATED_ROWS = 16
 
 BATCH_FACTOR = 2.0  # times the square root of the number of examples
 STEPS_PER_CALL = 16
-ROUNDS, PATIENCE, SURE_ROUNDS = 60, 8, 4
+ROUND_SHARE, ROUND_FACTOR = 0.75, 128  # of the examples, and at most times their square root
+ROUNDS, PATIENCE, SURE_ROUNDS = 60, 6, 4
+FINISHING, FINISHED_EXAMPLES = 0.25, 20_000  # with more, a member holds out too few to matter
 LEARNING_RATE = 0.01
 FULL_RATE_EXAMPLES = 1000  # fewer examples get a lower rate, by the square root
-WEIGHT_DECAY, DROPOUT = 0.01, 0.1
-GROUP_LASSO = 0.03  # over the square root of the number of examples
+WEIGHT_DECAY = 0.01
+GROUP_LASSO, LASSO_POWER = 0.012, -0.3  # times that power of the number of examples
+RIDGE = 0.007  # times a layer's inputs, over the number of examples
+LASSO_REACH = 1.0
 WARM_UP, MANY_VALUES = 100, 500
 AVERAGED_ROUNDS = 2.0
 
 EVOLVED_WIDTH, EVOLVED_STARTS, EVOLVED_RATE = 8, 2, 0.04
-RECURRENT_WARM_UP, RECURRENT_PENALTY = 400, 2
+RECURRENT_WARM_UP, RECURRENT_PATIENCE = 400, 16
+PAPERS_LASSO, PAPERS_REACH = 0.03, 1000.0  # the first is over the square root of the examples
 MINN_WIDTH, MINN_DROPOUT, MINN_RATE_FACTOR = 128, 0.5, 2
 BPMIP_WIDTH, BPMIP_RATE, BPMIP_EPOCHS = 100, 0.01, 500  # the paper's width and rate
 BPMIP_ROUNDS = 50
@@ -40,14 +47,18 @@ BPMIP_ROUNDS = 50
 class Recipe:
     trainer: str
     starts: int
+    keeps_best_start: bool  # as the papers do, instead of averaging them all
     batch_size: int
     steps_per_call: int  # of the compiled program
     calls_per_round: int  # between validations
     rounds: int
     patience: int
     sure_rounds: int  # of negligible error, after which there is nothing left to learn
+    finishing: float  # further rounds on all examples, as a share of those up to the best
     learning_rate: float
     group_lasso: float
+    lasso_reach: float  # the length of weights beyond which the penalty flattens
+    ridge: float
     warm_up: int  # steps until the group lasso has its full strength
     weight_decay: float
     dropout: float
@@ -74,24 +85,35 @@ def choose_latest(sample: Visit) -> dict[str, int]:
 def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_example: float) -> Recipe:
     vocabularies = [c.distinct for table in plan.tables.values() for c in table.of_kind("category")]
     batch_size = int(np.clip(2 ** np.round(np.log2(BATCH_FACTOR * examples**0.5)), 16, 512))
-    calls_per_round = max(1, round(0.75 * examples / batch_size / STEPS_PER_CALL))
+    per_round = min(ROUND_SHARE * examples, ROUND_FACTOR * examples**0.5)
+    calls_per_round = max(1, round(per_round / batch_size / STEPS_PER_CALL))
     recipe = Recipe(
         trainer=settings.trainer or "gradient",
         starts=MEMBERS_WHEN_LARGE if examples * rows_per_example > LARGE_JOB_ROWS else MEMBERS,
+        keeps_best_start=settings.network not in ("auto", "minn"),
         batch_size=batch_size,
         steps_per_call=STEPS_PER_CALL,
         calls_per_round=calls_per_round,
         rounds=ROUNDS,
         patience=PATIENCE,
+        finishing=FINISHING if examples <= FINISHED_EXAMPLES else 0,
         learning_rate=LEARNING_RATE * min(1, examples / FULL_RATE_EXAMPLES) ** 0.5,
-        group_lasso=GROUP_LASSO / examples**0.5,
-        # The penalty would switch a path off before its rare values have had their say.
-        warm_up=WARM_UP if max(vocabularies, default=0) > MANY_VALUES else 1,
+        group_lasso=GROUP_LASSO * examples**LASSO_POWER,
+        lasso_reach=LASSO_REACH,
+        ridge=RIDGE / examples,
+        # The penalty would switch a path off before its rare rows or values have had their say.
+        warm_up=WARM_UP
+        if examples >= FEW_EXAMPLES or max(vocabularies, default=0) > MANY_VALUES
+        else 1,
         sure_rounds=SURE_ROUNDS,
         weight_decay=WEIGHT_DECAY,
-        dropout=DROPOUT if settings.network == "auto" else 0,
+        dropout=0,
         averaging=1 - 1 / (AVERAGED_ROUNDS * STEPS_PER_CALL * calls_per_round),
     )
+    if settings.network == "auto":
+        return recipe
+    penalty = PAPERS_LASSO / examples**0.5
+    recipe = replace(recipe, group_lasso=penalty, lasso_reach=PAPERS_REACH, ridge=0)
     if settings.network == "bpmip":
         calls = round(BPMIP_EPOCHS * examples / batch_size / STEPS_PER_CALL / BPMIP_ROUNDS) or 1
         return replace(
@@ -107,41 +129,40 @@ def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_exampl
         return replace(
             recipe,
             rounds=2 * ROUNDS,
-            patience=2 * PATIENCE,
+            patience=RECURRENT_PATIENCE,
             sure_rounds=4 * SURE_ROUNDS,
             warm_up=RECURRENT_WARM_UP,
-            group_lasso=RECURRENT_PENALTY * recipe.group_lasso,
+            group_lasso=2 * penalty,
         )
     if settings.network == "minn":
-        rate, penalty = MINN_RATE_FACTOR * recipe.learning_rate, recipe.group_lasso / 3
-        return replace(recipe, dropout=MINN_DROPOUT, learning_rate=rate, group_lasso=penalty)
-    if settings.trainer == "evolution":
-        return replace(
-            recipe,
-            starts=EVOLVED_STARTS,
-            learning_rate=EVOLVED_RATE,
-            rounds=3 * ROUNDS,
-            patience=4 * PATIENCE,
-        )
-    return recipe
+        rate = MINN_RATE_FACTOR * recipe.learning_rate
+        return replace(recipe, dropout=MINN_DROPOUT, learning_rate=rate, group_lasso=penalty / 3)
+    return replace(
+        recipe,
+        starts=EVOLVED_STARTS,
+        learning_rate=EVOLVED_RATE,
+        rounds=3 * ROUNDS,
+        patience=2 * RECURRENT_PATIENCE,
+    )
 
 
 def choose_design(
-    plan: Plan, settings: Settings, outputs: int, recipe: Recipe, latest: dict[str, int]
+    plan: Plan, settings: Settings, examples: int, outputs: int, latest: dict[str, int]
 ) -> Design:
     network = settings.network
     numbers = {node.path: len(number_inputs(plan, node)) for node in plan.root.descend()}
-    ramps = RAMPS if network == "auto" else 0
+    is_fine = examples >= max(FEW_EXAMPLES, EXAMPLES_PER_FINE_NUMBER * sum(numbers.values()))
+    ramps = (FINE_RAMPS if is_fine else RAMPS) if network == "auto" else 0
+    most_ramped = MOST_RAMPED_WHEN_FEW if examples < FEW_EXAMPLES else MOST_RAMPED_NUMBERS
     design = Design(
         network=network,
         cell=settings.cell or ("elman" if network in RECURRENT else None),
-        # The papers test the best of their starts; the others average theirs.
-        members=recipe.starts if network in ("auto", "minn") else 1,
         outputs=outputs,
+        has_shortcut=network == "auto" and examples < FEW_EXAMPLES,
         set_width={"bpmip": BPMIP_WIDTH, "minn": MINN_WIDTH}.get(network, SET_WIDTH),
         head_width=HEAD_WIDTH if network == "auto" else SET_WIDTH,
         embedding_width=0 if network == "bpmip" else EMBEDDING_WIDTH,
-        ramps={path: ramps * (count <= MOST_RAMPED_NUMBERS) for path, count in numbers.items()},
+        ramps={path: ramps * (count <= most_ramped) for path, count in numbers.items()},
         allowance=SCORING_ALLOWANCE,
         latest=latest,
         gated_rows=GATED_ROWS if network == "auto" else 0,

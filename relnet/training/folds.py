@@ -72,7 +72,7 @@ def hold_out(
     parts = max(members, fewest_parts, members * len(candidates) // wanted)
     trains = np.zeros((members, len(examples)), bool)
     trains[:, fold.training] = True
-    by_time = _periods(examples, candidates, parts, horizon) if fold.validation is None else None
+    by_time = _periods(examples, candidates, parts, horizon)
     if by_time is None or horizon:
         # A forecast has few cutoffs, so all but the first member hold out whole target rows.
         whole = (

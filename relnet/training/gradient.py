@@ -13,6 +13,7 @@ from jax import Array
 from relnet.batching.gather import Batch
 from relnet.features.encoders import Scales
 from relnet.features.labels import Floats
+from relnet.network.devices import AXIS
 from relnet.network.ensemble import Ensemble, Layout
 from relnet.training.defaults import Recipe
 
@@ -62,17 +63,18 @@ class GradientTrainer:
         self, state: State, scales: dict[str, Scales], constants: Array, lesson: Lesson
     ) -> tuple[Array, Any]:
         """The change of the weights, and the optimiser's next state."""
-        slopes = jax.grad(self.loss)(state.weights, scales, constants, lesson)
+        slopes = jax.lax.psum(jax.grad(self.loss)(state.weights, scales, constants, lesson), AXIS)
         return self.optimiser.update(
             slopes + self.penalty_slopes(state), state.optimiser, state.weights
         )
 
     def penalty_slopes(self, state: State) -> Array:
         # Too early, it would switch off an input that only helps together with another.
-        strength = (
-            self.recipe.group_lasso * jnp.minimum((state.steps + 1) / self.recipe.warm_up, 1) ** 2
-        )
-        return strength * jax.grad(self.layout.group_lasso)(state.weights)
+        recipe = self.recipe
+        strength = jnp.minimum((state.steps + 1) / recipe.warm_up, 1) ** 2
+        lasso = jax.grad(self.layout.group_lasso)(state.weights, recipe.lasso_reach)
+        ridge = recipe.ridge * self.layout.crowding() * state.weights
+        return strength * (recipe.group_lasso * lasso + ridge)
 
     def step(
         self, state: State, scales: dict[str, Scales], constants: Array, lesson: Lesson

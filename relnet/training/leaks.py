@@ -63,16 +63,10 @@ def _binned_inputs(
         yield f"{link.table}.{link.columns[0]}", (rows >= 0).astype(int)
     if not (rows >= 0).any():
         return
-    columns = zip(
-        arrays.plan.tables[node.table].categories, arrays.tables[node.table].categories, strict=True
-    )
-    for column, category in columns:
-        yield (
-            node.table
-            if column.kind == "identity" or arrays.plan.tables[node.table].is_words
-            else f"{node.table}.{column.name}",
-            category.codes[rows],
-        )
+    table, codes = arrays.plan.tables[node.table], arrays.tables[node.table].codes[rows].T
+    for column, own in zip(table.categories, codes.astype(int), strict=True):
+        is_table = column.kind == "identity" or table.is_words
+        yield node.table if is_table else f"{node.table}.{column.name}", own
     numbers = raw_numbers(arrays, visit)[0].T
     for number, values in zip(number_inputs(arrays.plan, node), numbers, strict=True):
         # A threshold that separates a rare class lies at that class's least or greatest value.

@@ -6,6 +6,7 @@ from relnet.features.labels import Floats
 from relnet.training.folds import Holdout
 from relnet.training.objectives import Objective
 
+LEAST_GAIN = 0.002
 NEGLIGIBLE_ERROR = 0.005  # as a share of the trivial prediction's
 
 
@@ -21,8 +22,8 @@ class Stopping:
         holders = np.repeat(np.arange(len(holdout.by_member)), list(map(len, holdout.by_member)))
         self._own = [holders == member for member in np.unique(holders)]
         self._least_of_others = np.full(len(self._own), np.inf)
-        self._chosen_by_others: dict[int, Floats] = {}
-        blank = np.zeros((len(self._answers), objective.outputs))
+        blank: Floats = np.zeros((len(self._answers), objective.outputs))
+        self.best_outputs, self._chosen_by_others = blank, [blank] * len(self._own)
         self._trivial_error = objective.errors(blank, self._answers).mean()
         self.objective = objective
         self.curve: list[float] = []
@@ -36,17 +37,26 @@ class Stopping:
                 self._least_of_others[part], self._chosen_by_others[part] = error, outputs
         self.curve.append(float(errors.mean()))
         if self.best_round == len(self.curve):
-            self.objective = calibrated
+            self.objective, self.best_outputs = calibrated, outputs
         return self.best_round == len(self.curve)
+
+    def saved(self) -> list[Floats]:
+        chosen = np.stack(self._chosen_by_others)
+        return [np.array(self.curve), self._least_of_others, chosen, self.best_outputs]
+
+    def restore(self, curve: Floats, least: Floats, chosen: Floats, best_outputs: Floats) -> None:
+        self.curve, self._least_of_others = curve.tolist(), least.astype(float)
+        self._chosen_by_others, self.best_outputs = list(chosen), best_outputs
+        self.objective = self._uncalibrated.calibrated(best_outputs, self._answers)
 
     @property
     def best_round(self) -> int:
         return int(np.nanargmin(self.curve)) + 1
 
     def should_stop(self, patience: int, sure_rounds: int) -> bool:
-        """When nothing is left to learn, or the last rounds gained under a thousandth."""
+        """When nothing is left to learn, or the last rounds gained next to nothing."""
         recent, earlier = self.curve[-patience:], self.curve[:-patience]
-        stalled = bool(earlier) and min(recent) > 0.999 * min(earlier)
+        stalled = bool(earlier) and min(recent) > (1 - LEAST_GAIN) * min(earlier)
         return stalled or max(self.curve[-sure_rounds:]) < NEGLIGIBLE_ERROR * self._trivial_error
 
     def held_out_predictions(self) -> Floats:

@@ -1,5 +1,7 @@
 """Measure how well a label can be learned, on rows that each fit never sees."""
 
+import math
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
@@ -12,17 +14,20 @@ from relnet.errors import RelnetError
 from relnet.features.labels import FEWEST_LABELS
 from relnet.model.outputs import prediction_table, with_cutoffs
 from relnet.model.summary import Summary
+from relnet.model.text import Shown
+from relnet.network.devices import check_agreement, cluster, is_first_process
 from relnet.progress import progress_bar
 from relnet.settings import Options
+from relnet.sources.locate import Given
 from relnet.sources.output_files import check_export, export
 from relnet.training.folds import FOLDS, Fold, random_folds, stated_folds, walk_forward
 from relnet.training.loop import Training
-from relnet.verbs.job import Job, locate, prepare
+from relnet.verbs.job import Job, deadline_of, locate, prepare
 from relnet.verbs.scores import summarise
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, repr=False)
+class Evaluation(Shown):
     summary: Summary
     predictions: pa.Table  # held out, in `predict`'s columns; one run of rows for each repeat
 
@@ -35,7 +40,7 @@ class Evaluation:
 
 
 def evaluate(
-    database: str | Path | None = None,
+    database: Given = None,
     *,
     folds: int | None = None,
     repeats: int = 1,
@@ -55,9 +60,25 @@ def evaluate(
     if (folds is not None and folds < 2) or repeats < 1:
         raise RelnetError("Give --folds 2 or more, and --repeats 1 or more.")
     path, settings = locate(database, options)
-    if out is not None:
-        check_export(Path(out), path)
-    job = prepare(path, settings, split)
+    deadline = deadline_of(settings)
+    with cluster(options):
+        if out is not None and is_first_process():
+            check_export(Path(out), path)
+        job = prepare(path, settings, split, options.get("memory_limit"))
+        check_agreement(job.digest)
+        parts, scored_on = _folds(job, folds, repeats, split)
+        evaluation = _cross_validate(job, parts, repeats, scored_on, deadline)
+        if baseline:
+            scores = _cross_validate(_target_alone(job), parts, repeats, scored_on).metrics
+            evaluation = replace(
+                evaluation, summary=replace(evaluation.summary, target_only=scores)
+            )
+    if out is not None and is_first_process():
+        export(evaluation.predictions, Path(out))
+    return evaluation
+
+
+def _folds(job: Job, folds: int | None, repeats: int, split: str | None) -> tuple[list[Fold], str]:
     if split:
         parts, scored_on = stated_folds(job.examples, split), f"test rows, by the column {split}"
     elif forecast := job.arrays.plan.forecast:
@@ -66,41 +87,38 @@ def evaluate(
         parts = walk_forward(job.examples, folds, forecast.horizon)
         scored_on = f"examples, in a walk-forward backtest of {len(parts)} periods"
     else:
-        parts = random_folds(job.examples, job.label, folds or FOLDS, repeats, settings.seed)
+        parts = random_folds(job.examples, job.label, folds or FOLDS, repeats, job.settings.seed)
         scored_on = f"rows, in {folds or FOLDS} folds" + f", {repeats} times" * (repeats > 1)
     if min(len(part.training) for part in parts) < FEWEST_LABELS // 2:
         raise RelnetError(
             "A fold has almost no rows to learn from. Label more, or change the folds."
         )
-    evaluation = _cross_validate(job, parts, repeats, scored_on)
-    if baseline:
-        plan = job.arrays.plan
-        alone = replace(job.arrays, plan=replace(plan, root=replace(plan.root, children=())))
-        alone_job = replace(
-            job,
-            arrays=alone,
-            settings=replace_settings(settings, network="auto", cell=None, trainer=None),
-        )
-        scores = _cross_validate(alone_job, parts, repeats, scored_on).metrics
-        evaluation = replace(evaluation, summary=replace(evaluation.summary, target_only=scores))
-    if out is not None:
-        export(evaluation.predictions, Path(out))
-    return evaluation
+    return parts, scored_on
 
 
-def _cross_validate(job: Job, folds: list[Fold], repeats: int, scored_on: str) -> Evaluation:
+def _target_alone(job: Job) -> Job:
+    plan = job.arrays.plan
+    arrays = replace(job.arrays, plan=replace(plan, root=replace(plan.root, children=())))
+    settings = replace_settings(job.settings, network="auto", cell=None, trainer=None)
+    return replace(job, arrays=arrays, settings=settings)
+
+
+def _cross_validate(
+    job: Job, folds: list[Fold], repeats: int, scored_on: str, deadline: float = math.inf
+) -> Evaluation:
     training = Training(job.arrays, job.examples, job.label, job.settings, folds)
     by_fold = []
     with progress_bar("folds", len(folds), "fold") as bar:
         for number, fold in enumerate(folds):
-            fitted = training.fit(number).fitted
-            by_fold.append(training.scorer.predict(fitted, fold.test))
+            now = time.monotonic()
+            fitted = training.fit(number, now + (deadline - now) / (len(folds) - number)).fitted
+            by_fold.append(training.predict(fitted, fold.test))
             bar.update()
     tested = np.concatenate([fold.test for fold in folds])
     order = np.lexsort((tested, np.arange(len(tested)) // (len(tested) // repeats)))
     tested, predictions = tested[order], np.concatenate(by_fold)[order]
-    design = training.ensemble.design
-    summary = summarise(job, design, scored_on, tested, predictions, folds[0].training)
+    design, members = training.ensemble.design, len(fitted.members)
+    summary = summarise(job, design, members, scored_on, tested, predictions, folds[0].training)
     keys, in_training = job.examples.keys.take(tested), np.zeros(len(tested), bool)
     table = prediction_table(keys, job.label, predictions, in_training)
     if job.arrays.plan.forecast and job.examples.cutoffs is not None:

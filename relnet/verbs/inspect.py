@@ -8,7 +8,7 @@ from typing import Unpack
 from relnet.errors import listing
 from relnet.features.examples import labelled_examples
 from relnet.model.summary import TaskSummary
-from relnet.model.text import describe_left_out, describe_task, describe_time, field
+from relnet.model.text import Shown, describe_left_out, describe_task, describe_time, field
 from relnet.plan.classes import table_classes
 from relnet.plan.planner import make_plan
 from relnet.plan.tree import LeftOut, Node, Plan
@@ -17,6 +17,7 @@ from relnet.schema.schema import Schema
 from relnet.settings import Options, Settings, config_beside
 from relnet.sources.catalog import Link
 from relnet.sources.database import open_database
+from relnet.sources.locate import Given
 from relnet.verbs import config_draft
 from relnet.verbs.job import locate
 
@@ -47,8 +48,8 @@ class NodeView:
     children: list["NodeView"]
 
 
-@dataclass(frozen=True)
-class Inspection:
+@dataclass(frozen=True, repr=False)
+class Inspection(Shown):
     """`classes` and `tree` need a target, and `task` a label."""
 
     tables: list[TableView]
@@ -96,7 +97,7 @@ class Inspection:
 
 
 def inspect(
-    database: str | Path | None = None,
+    database: Given = None,
     *,
     write_config: str | Path | bool = False,
     **options: Unpack[Options],
@@ -106,7 +107,7 @@ def inspect(
     `write_config` saves what was found as a TOML file to edit: True puts it beside the database.
     """
     location, settings = locate(database, options)
-    with open_database(location) as opened:
+    with open_database(location, options.get("memory_limit")) as opened:
         schema = Schema(opened, settings)
         doubtful = schema.doubtful_links()
         if write_config:
@@ -134,8 +135,8 @@ def _inspect(schema: Schema, settings: Settings) -> Inspection:
     task = None
     if settings.label or settings.forecast:
         examples, label = labelled_examples(schema, plan, settings, None)
-        task = TaskSummary.of(plan, label, examples, left_out)
-    classes = table_classes(schema, plan.target)
+        task = TaskSummary.of(schema, plan, label, examples, left_out)
+    classes = table_classes(schema, plan.target, schema.links)
     tree, cutoff = _node_view(plan, plan.root), str(plan.cutoff) if plan.cutoff else None
     time = task.time if task else plan.timing
     return Inspection(

@@ -1,8 +1,11 @@
 """The part that `fit` and `evaluate` share: from a database and options to arrays and scores."""
 
 import logging
+import math
 import shlex
+import time
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 from relnet.errors import RelnetError, listing
@@ -15,7 +18,7 @@ from relnet.plan.planner import make_plan
 from relnet.schema.schema import Schema
 from relnet.settings import Options, Settings, config_beside, read_settings
 from relnet.sources.database import Database, open_database
-from relnet.sources.locate import Location, find_database
+from relnet.sources.locate import Given, Location, find_database
 from relnet.training.leaks import Giveaway, find_giveaways
 
 log = logging.getLogger("relnet")
@@ -30,20 +33,34 @@ class Job:
     task: TaskSummary
     giveaways: tuple[Giveaway, ...]
 
+    def digest(self) -> str:
+        """Equal for jobs that train alike."""
+        import jax  # `inspect` shares this module, and does without it
 
-def locate(database: str | Path | None, options: Options) -> tuple[Location, Settings]:
+        versions = version("relnet"), jax.__version__, jax.device_count()
+        return self.arrays.digest(self.examples, self.settings, versions)
+
+
+def locate(database: Given, options: Options) -> tuple[Location, Settings]:
     path = find_database(database)
     return path, read_settings(options, config_beside(path) if isinstance(path, Path) else None)
 
 
-def prepare(path: Location, settings: Settings, split: str | None = None) -> Job:
-    with open_database(path) as database:
+def deadline_of(settings: Settings) -> float:
+    return time.monotonic() + (settings.time_budget or math.inf)
+
+
+def prepare(
+    path: Location, settings: Settings, split: str | None = None, memory_limit: str | None = None
+) -> Job:
+    with open_database(path, memory_limit) as database:
         _check_task(database, settings)
         schema = Schema(database, settings)
         plan, left_out = make_plan(schema, settings, split)
         if inferred := {str(edge.link) for edge in plan.edges if not edge.link.declared}:
             log.info("Inferred from names and values: %s.", listing(sorted(inferred)))
         examples, label = labelled_examples(schema, plan, settings, split)
+        task = TaskSummary.of(schema, plan, label, examples, left_out)
         arrays = read_arrays(database, plan)
     if settings.network in MULTI_INSTANCE and label.kind != "binary":
         raise RelnetError(
@@ -71,7 +88,6 @@ def prepare(path: Location, settings: Settings, split: str | None = None) -> Job
             "of a prediction, add --ignore %s",
             *(found.name, 100 * found.explained, shlex.quote(found.name)),
         )
-    task = TaskSummary.of(plan, label, examples, left_out)
     return Job(settings, arrays, examples, label, task, tuple(giveaways))
 
 

@@ -4,39 +4,51 @@ import os
 import tempfile
 from datetime import date, datetime
 from pathlib import Path
+from typing import Unpack
 
 import pyarrow as pa
 
 from relnet.errors import RelnetError
-from relnet.model.model import Model, load
+from relnet.model.model import Model, as_model
 from relnet.model.outputs import with_run
+from relnet.network.devices import cluster, is_first_process
+from relnet.settings import Resources
 from relnet.sources.database import check_into, write_table
-from relnet.sources.locate import Location, find_database
+from relnet.sources.locate import Given, find_database
 from relnet.sources.output_files import check_export, export
 
 
 def predict(
-    database: "str | Location | None" = None,
+    database: Given = None,
     model: Model | str | Path = "model.relnet",
     *,
     where: str | None = None,
     at: str | date | None = None,
     threshold: float | None = None,
+    reasons: int = 0,
     into: str | None = None,
     append: bool = False,
     out: str | Path | None = None,
+    **resources: Unpack[Resources],
 ) -> pa.Table:
     """Return a prediction for each target row; also write them to the table `into`, and to the
     CSV or Parquet file `out`, where given."""
+    if unknown := resources.keys() - Resources.__annotations__.keys():
+        raise TypeError(f"predict() got an unexpected keyword argument '{min(unknown)}'")
     if append and into is None:
         raise RelnetError("--append needs the table to add to. Give --into TABLE.")
     path = find_database(database)
-    if out is not None:
-        check_export(Path(out), path)
-    if into is not None:
-        check_into(path, into, append)
-    fitted = model if isinstance(model, Model) else load(model)
-    predictions = fitted.predict(path, where=where, at=at, threshold=threshold)
+    with cluster(resources):
+        if out is not None and is_first_process():
+            check_export(Path(out), path)
+        if into is not None:
+            check_into(path, into, append)
+        fitted, limit = as_model(model), resources.get("memory_limit")
+        predictions = fitted.predict(
+            path, where=where, at=at, threshold=threshold, reasons=reasons, memory_limit=limit
+        )
+    if not is_first_process():
+        return predictions
     if append:
         predictions = with_run(predictions, fitted.id)
     if out is not None:

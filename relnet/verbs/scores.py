@@ -13,6 +13,7 @@ from relnet.verbs.job import Job
 def summarise(
     job: Job,
     design: Design,
+    members: int,
     scored_on: str,
     scored: Positions,
     predictions: Floats,
@@ -28,7 +29,7 @@ def summarise(
     trivial_scores.pop("interval_coverage", None)
     nodes = len(list(job.arrays.plan.root.descend()))
     name = design.network + (f" with {design.cell} cells" if design.cell else "")
-    size = f"{design.members} members" if design.members > 1 else "the best of its starts"
+    size = f"{members} members" if members > 1 else "the best of its starts"
     return Summary(
         job.task,
         f"{name}: {size}, over a tree of {nodes} node{'s' * (nodes > 1)}",

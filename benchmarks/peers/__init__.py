@@ -1,0 +1,1 @@
+"""Drivers for the other tools. Each runs in an environment of its own, from `requirements/`."""

@@ -1,0 +1,1 @@
+"""Stage 10: a model's scores and explanations as one HTML page."""
