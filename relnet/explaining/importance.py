@@ -3,7 +3,9 @@
 A column is shuffled among the rows of its node, with its summaries. A path is taken away.
 """
 
+import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import repeat
 
@@ -16,6 +18,7 @@ from relnet.explaining.trial import Subject
 from relnet.features.examples import Examples
 from relnet.features.labels import Floats
 from relnet.network.ensemble import Weights
+from relnet.plan.tree import Node
 from relnet.training.scoring import Scorer
 
 Name = tuple[str, str, str]  # path, table, and a column or nothing
@@ -68,10 +71,15 @@ class Judges:
             Importance(path, table, score(self._shuffled(places)), column)
             for (path, table, column), places in self._places().items()
         ]
-        paths = [
-            PathImportance(node.path, node.table, score(self._without(node.path)))
-            for node in list(self._subject.arrays.plan.root.descend())[1:]
-        ]
+
+        def below(node: Node, most: float) -> Iterator[PathImportance]:
+            # Rows that have lost their links confuse a network more than no rows at all.
+            for child in node.children:
+                own = min(most, score(self._without(child.path)))
+                yield PathImportance(child.path, child.table, own)
+                yield from below(child, own)
+
+        paths = below(self._subject.arrays.plan.root, math.inf)
         return sorted(columns, key=lambda c: -c.score), sorted(paths, key=lambda p: -p.score)
 
     def _places(self) -> dict[Name, dict[str, tuple[list[int], list[int]]]]:

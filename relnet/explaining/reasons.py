@@ -20,7 +20,7 @@ from relnet.features.keys import key_texts
 from relnet.plan.fields import Field
 
 VALUES_SHOWN, SHOWN_SHARE = 3, 0.25  # of a row's values, and of the say of its strongest
-SMALLEST_SHARE, SMALLEST_PROBABILITY = 0.02, 1e-5  # the first is of an example's largest effect
+SMALLEST_SHARE, SMALLEST_PROBABILITY = 0.04, 1e-5  # the first is of an example's largest effect
 
 COLUMNS = pa.schema(
     {"example": pa.int64(), "rank": pa.int64(), "path": pa.string(), "table": pa.string()}

@@ -39,7 +39,7 @@ def field_name(field: Field, start: str) -> str:
         "rows since": "later rows",
         "age of first": f"days since first {path}",
         "age of last": f"days since last {path}",
-    }.get(field.kind, f"{field.kind} of {name}")
+    }.get(field.kind, f"{field.kind} of {name}".replace("mean of latest 1 of", "latest"))
 
 
 def numbers_of(arrays: Arrays, field: Field, raw: Floats) -> Floats:

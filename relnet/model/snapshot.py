@@ -145,7 +145,9 @@ class Snapshot:
             top = top_instances(self._predictor, scorer, chunk)
             table = with_instances(table, keys, top, str(contents.label.classes[1]))
         if reasons:
-            found = self.reasons(chunk, reasons, 2 * reasons + SPARE_CANDIDATES)
+            # Gradients say little about the early rows of a recurrence.
+            tried = (2 * reasons + SPARE_CANDIDATES) * (4 if contents.design.is_recurrent else 1)
+            found = self.reasons(chunk, reasons, tried)
             table = with_reasons(table, found, reasons)
         return table
 

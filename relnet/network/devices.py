@@ -38,23 +38,25 @@ class Devices:
         """A copy on every device."""
         return self._place(tree, PartitionSpec())
 
-    def divided(self, tree: Any, axis: int = 0) -> Any:
-        """`axis` has one entry for each of this process's devices, which takes it as its own."""
+    def divided(self, tree: Any, axis: int = 0, once: bool = False) -> Any:
+        """`axis` has one entry for each of this process's devices, which takes it as its own.
+
+        What is used only `once` is left for the program to fetch, which is quicker.
+        """
 
         def joined(array: Any) -> Any:
             before, (devices, size, *after) = array.shape[:axis], array.shape[axis:]
             return array.reshape(*before, devices * size, *after)
 
-        return self._place(jax.tree.map(joined, tree), _along(axis))
+        return self._place(jax.tree.map(joined, tree), _along(axis), once)
 
     def program(self, function: Callable[..., Any], shared: int, axis: int = 0) -> Any:
         """Compiled for some shared arguments and then a divided one. Its result is shared."""
         specs = (*[PartitionSpec()] * shared, _along(axis))
-        return jax.jit(
-            jax.shard_map(
-                function, mesh=self._mesh, in_specs=specs, out_specs=specs[0], check_vma=False
-            )
+        mapped = jax.shard_map(
+            function, mesh=self._mesh, in_specs=specs, out_specs=specs[0], check_vma=False
         )
+        return jax.jit(mapped, in_shardings=[NamedSharding(self._mesh, spec) for spec in specs])
 
     def start_members(
         self, work: Callable[..., Any], *by_member: Iterable[Any]
@@ -73,10 +75,10 @@ class Devices:
         running = _THREADS.map(finish, *by_member)
         return lambda: list(running)
 
-    def _place(self, tree: Any, spec: PartitionSpec) -> Any:
+    def _place(self, tree: Any, spec: PartitionSpec, once: bool = False) -> Any:
         sharding = NamedSharding(self._mesh, spec)
         if sharding.is_fully_addressable:
-            return jax.device_put(tree, sharding)
+            return tree if once else jax.device_put(tree, sharding)
         return jax.make_array_from_process_local_data(sharding, jax.tree.map(np.asarray, tree))
 
 

@@ -46,7 +46,7 @@ def charts(label: Label, held_out: HeldOut, curve: tuple[float, ...]) -> Iterato
             ("Calibration", honest, _calibration),
         ):
             yield Chart(title, caption, svg(partial(draw, answers, predictions[:, 1])))
-    caption = "The error on held-out examples. The model is that of the marked round."
+    caption = "The error on held-out examples. The marked round was the best."
     yield Chart("Training", caption, svg(partial(_training, curve)))
 
 

@@ -1,6 +1,6 @@
 """Gather what the report shows, and fill in its template."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 import jinja2
@@ -16,7 +16,7 @@ from relnet.reporting.charts import charts, importance_chart
 from relnet.reporting.diagram import COLOURS, schema_diagram
 from relnet.training.leaks import TELLING
 
-COLUMNS_SHOWN, REASONS, CANDIDATES = 10, 3, 24
+COLUMNS_SHOWN, REASONS, CANDIDATES = 8, 3, 24
 SHOWN_QUANTILES = (0.995, 0.9, 0.1, 0.005)
 
 METRICS = {
@@ -37,7 +37,9 @@ def render(snapshot: Snapshot, database: str, model_id: str) -> str:
     plan, summary = contents.plan, contents.summary
     examples, _ = held_out_examples(snapshot)
     columns = explanation.importance[:COLUMNS_SHOWN]
-    names = [".".join(filter(None, (relative(c.path, plan.target), c.column))) for c in columns]
+    visits = Counter(node.table for node in plan.root.descend())
+    places = (relative(c.path, plan.target) if visits[c.table] > 1 else c.table for c in columns)
+    names = [f"{place or c.table}.{c.column}" for place, c in zip(places, columns, strict=True)]
     rows = {name: len(table.numbers) - 1 for name, table in snapshot.arrays.tables.items()}
     left_out = defaultdict(list)
     for item in summary.task.left_out:
@@ -82,11 +84,13 @@ def _explained(snapshot: Snapshot, among: Any) -> list[dict[str, Any]]:
     reasons = snapshot.reasons(rows[chosen], REASONS, CANDIDATES).to_pylist()
     keys = key_texts(snapshot.examples.keys.take(rows[chosen])).to_pylist()
 
+    column = label.name.removeprefix(f"{snapshot.contents.plan.target}.")
+
     def verdict(row: int) -> str:
         if label.kind == "regression":
             return "{} (90% between {} and {})".format(*map(number, predictions[row]))
         name = label.classes[1 if label.kind == "binary" else predictions[row].argmax()]
-        return f"{values[row]:.0%} likely to be {name}"
+        return f"{values[row]:.0%} chance that {column} = {name}"
 
     return [
         {"key": key, "verdict": verdict(row), "reasons": [r for r in reasons if r["example"] == i]}

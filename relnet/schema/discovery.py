@@ -224,7 +224,10 @@ class Discovery:
         self._load(link.table)
         child, parent = zip(*key_pairs(self._database, link), strict=True)
         filled = " AND ".join(
-            f"NOT {values.is_missing(f'k{i}::VARCHAR')}" for i in range(len(child))
+            f"k{i} IS NOT NULL"
+            if values.is_integer(self._database.stored_type(link.table, column))
+            else f"NOT {values.is_missing(f'k{i}::VARCHAR')}"
+            for i, column in enumerate(link.columns)
         )
         by_value, by_row = self._database.row(
             f"""SELECT avg((p.n IS NOT NULL)::INTEGER), sum(c.n * p.n) / sum(c.n)

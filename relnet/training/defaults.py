@@ -14,6 +14,7 @@ TRAINING_ALLOWANCE, RECURRENT_ALLOWANCE, SCORING_ALLOWANCE = 1024, 64, 65_536
 LARGE_JOB_ROWS = 500_000  # in one pass over the training examples
 MEMBERS, MEMBERS_WHEN_LARGE = 5, 2
 SET_WIDTH, HEAD_WIDTH, EMBEDDING_WIDTH = 16, 64, 8
+WIDE_SET_WIDTH, WIDE_NUMBERS = 48, 100  # where the rows of a set have that many numbers
 FEW_EXAMPLES = 5000
 RAMPS, MOST_RAMPED_NUMBERS, MOST_RAMPED_WHEN_FEW = 4, 32, 128
 FINE_RAMPS, EXAMPLES_PER_FINE_NUMBER = 8, 200
@@ -24,19 +25,19 @@ GATED_ROWS = 16
 BATCH_FACTOR = 2.0  # times the square root of the number of examples
 STEPS_PER_CALL = 16
 ROUND_SHARE, ROUND_FACTOR = 0.75, 128  # of the examples, and at most times their square root
-ROUNDS, PATIENCE, SURE_ROUNDS = 60, 6, 4
+ROUNDS, PATIENCE, SURE_ROUNDS = 80, 6, 4
 FINISHING, FINISHED_EXAMPLES = 0.25, 20_000  # with more, a member holds out too few to matter
 LEARNING_RATE = 0.01
-FULL_RATE_EXAMPLES = 1000  # fewer examples get a lower rate, by the square root
+FULL_RATE_EXAMPLES = 400  # fewer examples get a lower rate, by the square root
 WEIGHT_DECAY = 0.01
 GROUP_LASSO, LASSO_POWER = 0.012, -0.3  # times that power of the number of examples
 RIDGE = 0.007  # times a layer's inputs, over the number of examples
-LASSO_REACH = 1.0
-WARM_UP, MANY_VALUES = 100, 500
+LASSO_REACH = 0.4
+WARM_UP, WARMED_EXAMPLES, MANY_VALUES = 250, 1000, 500
 AVERAGED_ROUNDS = 2.0
 
-EVOLVED_WIDTH, EVOLVED_STARTS, EVOLVED_RATE = 8, 2, 0.04
-RECURRENT_WARM_UP, RECURRENT_PATIENCE = 400, 16
+EVOLVED_WIDTH, EVOLVED_STARTS, EVOLVED_RATE, EVOLVED_ROUNDS = 8, 2, 0.04, 180
+RECURRENT_WARM_UP, RECURRENT_PATIENCE, RECURRENT_ROUNDS = 400, 16, 120
 PAPERS_LASSO, PAPERS_REACH = 0.03, 1000.0  # the first is over the square root of the examples
 MINN_WIDTH, MINN_DROPOUT, MINN_RATE_FACTOR = 128, 0.5, 2
 BPMIP_WIDTH, BPMIP_RATE, BPMIP_EPOCHS = 100, 0.01, 500  # the paper's width and rate
@@ -102,8 +103,9 @@ def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_exampl
         lasso_reach=LASSO_REACH,
         ridge=RIDGE / examples,
         # The penalty would switch a path off before its rare rows or values have had their say.
+        # On fewer examples, noise would be learned first.
         warm_up=WARM_UP
-        if examples >= FEW_EXAMPLES or max(vocabularies, default=0) > MANY_VALUES
+        if examples >= WARMED_EXAMPLES or max(vocabularies, default=0) > MANY_VALUES
         else 1,
         sure_rounds=SURE_ROUNDS,
         weight_decay=WEIGHT_DECAY,
@@ -128,7 +130,7 @@ def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_exampl
         # A recurrence can rest on a plateau for long before it learns to count.
         return replace(
             recipe,
-            rounds=2 * ROUNDS,
+            rounds=RECURRENT_ROUNDS,
             patience=RECURRENT_PATIENCE,
             sure_rounds=4 * SURE_ROUNDS,
             warm_up=RECURRENT_WARM_UP,
@@ -141,7 +143,7 @@ def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_exampl
         recipe,
         starts=EVOLVED_STARTS,
         learning_rate=EVOLVED_RATE,
-        rounds=3 * ROUNDS,
+        rounds=EVOLVED_ROUNDS,
         patience=2 * RECURRENT_PATIENCE,
     )
 
@@ -154,12 +156,15 @@ def choose_design(
     is_fine = examples >= max(FEW_EXAMPLES, EXAMPLES_PER_FINE_NUMBER * sum(numbers.values()))
     ramps = (FINE_RAMPS if is_fine else RAMPS) if network == "auto" else 0
     most_ramped = MOST_RAMPED_WHEN_FEW if examples < FEW_EXAMPLES else MOST_RAMPED_NUMBERS
+    widths = {"bpmip": BPMIP_WIDTH, "minn": MINN_WIDTH}
+    if any(numbers[node.path] >= WIDE_NUMBERS for node in plan.sets):
+        widths["auto"] = WIDE_SET_WIDTH
     design = Design(
         network=network,
         cell=settings.cell or ("elman" if network in RECURRENT else None),
         outputs=outputs,
         has_shortcut=network == "auto" and examples < FEW_EXAMPLES,
-        set_width={"bpmip": BPMIP_WIDTH, "minn": MINN_WIDTH}.get(network, SET_WIDTH),
+        set_width=widths.get(network, SET_WIDTH),
         head_width=HEAD_WIDTH if network == "auto" else SET_WIDTH,
         embedding_width=0 if network == "bpmip" else EMBEDDING_WIDTH,
         ramps={path: ramps * (count <= most_ramped) for path, count in numbers.items()},

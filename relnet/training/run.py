@@ -33,6 +33,7 @@ TRAINERS = {"gradient": GradientTrainer, "evolution": EvolutionTrainer, "bpmip":
 class _Programs(NamedTuple):
     trainer: GradientTrainer
     advance: Callable[..., State]
+    unflatten: Callable[..., Weights]
 
 
 class Course:
@@ -66,7 +67,7 @@ class Run:
         self.skip_rounds(0)
         if course.programs is None:
             course.programs = self._compile(objective)
-        self._trainer, self._advance = course.programs
+        self._trainer, self._advance, self._unflatten = course.programs
         self.states = self._starts(self._trainer)
         self.gathered_rows = self.gathered_examples = 0
 
@@ -94,7 +95,7 @@ class Run:
     def outputs(self, batches: list[list[ScoringBatch]]) -> list[Floats]:
         """Each member's outputs on its own batches."""
         devices, scales = self._course.devices, repeat(self._shared[0])
-        members = devices.shared(self.members())
+        members = [self._unflatten(state.average) for state in self.states]
         return devices.start_members(self._course.scorer.outputs, members, scales, batches)()
 
     def _starts(self, trainer: GradientTrainer) -> list[State]:
@@ -115,10 +116,10 @@ class Run:
         with ThreadPoolExecutor(1) as pool:
             # XLA compiles outside the interpreter lock, so other slow starts can go on meanwhile.
             advance = pool.submit(lowered.compile)
-            weights = course.devices.shared(layout.unflatten(np.asarray(state.weights)))
-            course.scorer.outputs(weights, self._shared[0], [scored])
+            unflatten = jax.jit(layout.unflatten)
+            course.scorer.outputs(unflatten(state.weights), self._shared[0], [scored])
             import_module("relnet.training.metrics")
-            return _Programs(trainer, advance.result())
+            return _Programs(trainer, advance.result(), unflatten)
 
     def _gather(self, first_call: int) -> Iterator["_Steps"]:
         course, devices = self._course, self._course.devices
@@ -143,7 +144,7 @@ class Run:
         course, (slots, shared, noises, _) = self._course, self._next
         examples = np.float32(course.batch_size * course.devices.count)
         by_member = list(zip((trains[:, slots] & (slots >= 0)) / examples, noises, strict=False))
-        return [Lesson(*shared, *own) for own in course.devices.divided(by_member, axis=1)]
+        return [Lesson(*shared, *own) for own in course.devices.divided(by_member, 1, once=True)]
 
 
 class _Steps(NamedTuple):
