@@ -1,5 +1,6 @@
 """Small databases, and short cuts into relnet's stages."""
 
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -20,6 +21,11 @@ PRODUCT = "product(id INTEGER PRIMARY KEY, category TEXT, price REAL)"
 ORDERS = """orders(id INTEGER PRIMARY KEY, customer_id INTEGER REFERENCES customer(id),
                    product_id INTEGER REFERENCES product(id), status TEXT, fee REAL)"""
 CHURN = {"target": "customer", "label": "churned"}
+
+
+def blocks(page, language):
+    text = (Path(__file__).parents[1] / page).read_text()
+    return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
 
 
 def rows(*columns):

@@ -1,18 +1,47 @@
+"""Every example in the README and the manual runs as written."""
+
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import numpy as np
-from databases import rows, sql
+import pytest
+from databases import blocks, rows, sql
 
 from docs.make_cli_reference import reference
 from relnet.settings import read_settings
 
 ROOT = Path(__file__).parents[1]
+PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
+# These need more than an empty folder. test_scale.py runs the second.
+SET_UP_ELSEWHERE = "docs/forecasts.md", "docs/scaling.md"
 
 
-def blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+def run_examples(page, run):
+    names = {}
+    for block in blocks(page, "python"):
+        exec(block, names)
+    for line in "".join(blocks(page, "sh")).splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "make":
+            subprocess.run(["make", "--dry-run", "-C", ROOT, *arguments], check=True)
+        else:
+            assert program == "relnet"
+            run(*arguments)
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if p not in SET_UP_ELSEWHERE and blocks(p, "(?:sh|python)")]
+)
+def test_examples_run(page, run):
+    run_examples(page, run)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!https:)([^)#]+)", (ROOT / page).read_text()):
+            assert (ROOT / page).parent.joinpath(link).exists(), (page, link)
 
 
 def test_the_cli_reference_is_current():
@@ -36,6 +65,5 @@ def test_the_forecast_guide_runs_as_written(run):
         for t, r in (("customer", customers), ("orders", orders))
     )
     sql("shop.db", *schema.split(";"), *inserts)
-    for command in blocks("docs/forecasts.md", "sh"):
-        run(*shlex.split(command)[1:])
+    run_examples("docs/forecasts.md", run)
     assert len(sql("shop.db", query)) == 20

@@ -1,5 +1,6 @@
 """Tables in memory, open connections, snapshots, embeddings and scikit-learn."""
 
+import pickle
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pytest
 from databases import CHURN, probabilities, shop_tables, sql, write_duckdb
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV
 
 import relnet
 from relnet import RelnetError
@@ -87,8 +88,8 @@ def test_scikit_learn_estimators(shop):
     search.fit(keys[:, None], names)
     assert search.best_params_ == {"depth": 1}
     assert search.best_score_ > 0.95
-    regressor = relnet.Regressor(shop, **CHURN, depth=1)
-    assert cross_val_score(regressor, pd.DataFrame({"id": keys}), 10.0 * y, cv=2).min() > 0.6
+    regressor = relnet.Regressor(shop, **CHURN, depth=1).fit(keys[::2], 10.0 * y[::2])
+    assert pickle.loads(pickle.dumps(regressor)).score(keys[1::2], 10.0 * y[1::2]) > 0.6
 
 
 def test_results_show_as_text_in_a_notebook(shop_model):

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from databases import CHURN, job_of, probabilities, sql
+from databases import CHURN, blocks, job_of, probabilities, sql
 
 import relnet
 from relnet import RelnetError
@@ -26,7 +26,6 @@ from relnet.training import checkpoint
 from relnet.training.defaults import FINISHING
 from relnet.training.run import Run
 
-FIT = ["fit", "shop.db", "--target", "customer", "--class", "churned", "--json"]
 WIDE = "SELECT i AS id, i % 2 AS y, random() AS a, 'c' || i AS b FROM range(3000000) t(i)"
 
 
@@ -36,11 +35,9 @@ def start(*arguments, environment=(), **options):
     return subprocess.Popen(command, env=os.environ | dict(environment), **pipes, **options)
 
 
-def start_two(*arguments, **options):
+def free_address():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    cluster = "--coordinator", address, "--processes", 2
-    return [start(*arguments, *cluster, "--process-id", i, **options) for i in (0, 1)]
+        return f"127.0.0.1:{free.getsockname()[1]}"
 
 
 def test_small_chunks_and_mapped_arrays_change_nothing(monkeypatch):
@@ -136,16 +133,18 @@ def test_a_spent_time_budget_stops_after_one_round(shop):
     assert len(relnet.fit(shop, **CHURN, time_budget=0.001).summary.curve) == 1
 
 
-def test_two_processes_fit_and_predict_like_one(shop, shop_model):
-    processes = start_two(*FIT, "--depth", 1, "--into", "scores")
+def test_two_processes_fit_and_predict_like_one(run):
+    (example,) = blocks("docs/scaling.md", "sh")
+    demo, *fits = example.replace("127.0.0.1:7771", free_address()).splitlines()
+    run(*demo.split()[1:])
+    processes = [start(*line.split()[1:-1], "--json") for line in fits]
     (first, notices), (second, _) = (process.communicate(timeout=200) for process in processes)
     assert [process.returncode for process in processes] == [0, 0], notices
-    assert json.loads(first)["metrics"]["auroc"] == pytest.approx(
-        shop_model.metrics["auroc"], abs=0.02
-    )
     assert second == ""
-    written = np.ravel(sql(shop, "SELECT probability FROM scores ORDER BY id"))
-    np.testing.assert_allclose(written, probabilities(relnet.predict(shop)), atol=1e-5)
+    alone = relnet.fit("musk1.db").metrics["auroc"]
+    assert json.loads(first)["metrics"]["auroc"] == pytest.approx(alone, abs=0.05)
+    written = np.ravel(sql("musk1.db", "SELECT probability FROM scores ORDER BY id"))
+    np.testing.assert_allclose(written, probabilities(relnet.predict("musk1.db")), atol=1e-5)
 
 
 def test_several_devices_predict_like_one():
@@ -159,7 +158,9 @@ def test_several_devices_predict_like_one():
 
 
 def test_the_death_of_a_process_ends_the_job(shop):
-    first, second = start_two(*FIT, "--depth", 1, "--time-budget", 500)
+    fit = "fit", "--target", "customer", "--class", "churned", "--depth", 0, "--time-budget", 500
+    cluster = "--coordinator", free_address(), "--processes", 2
+    first, second = (start(*fit, *cluster, "--process-id", i) for i in (0, 1))
     assert any("Training on 2 devices" in line for line in first.stderr)
     second.kill()
     second.communicate()

@@ -91,6 +91,10 @@ class Model(Shown):
     def _read(self, database: Given, *options: Any) -> Snapshot:
         return Snapshot(self.contents, self._ensemble, find_database(database), *options)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For pickle and joblib, which cannot hold compiled programs."""
+        return Model, (self.contents,)
+
     def __str__(self) -> str:
         return str(self.summary)
 

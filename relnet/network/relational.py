@@ -32,7 +32,9 @@ def outputs(scope: Scope, batch: Batch) -> Array:
         return found
     # From few examples, many weak signals are best simply added up, past the hidden layer.
     data = jnp.hstack(_own_data(scope, scope.plan.root, batch))
-    shortcut = scope.weight("shortcut", (data.shape[1], design.outputs), 0.0, reads_data=True)
+    shortcut = scope.weight(
+        "shortcut", (data.shape[1], design.outputs), 0.0, selects=True, reads_data=True
+    )
     return found + data @ shortcut
 
 

@@ -33,11 +33,13 @@ WEIGHT_DECAY = 0.01
 GROUP_LASSO, LASSO_POWER = 0.012, -0.3  # times that power of the number of examples
 RIDGE = 0.007  # times a layer's inputs, over the number of examples
 LASSO_REACH = 0.4
+CROWDED_INPUTS, CROWDED_PENALTY = 700, 8
 WARM_UP, WARMED_EXAMPLES, MANY_VALUES = 250, 1000, 500
 AVERAGED_ROUNDS = 2.0
 
 EVOLVED_WIDTH, EVOLVED_STARTS, EVOLVED_RATE, EVOLVED_ROUNDS = 8, 2, 0.04, 180
 RECURRENT_WARM_UP, RECURRENT_PATIENCE, RECURRENT_ROUNDS = 400, 16, 120
+RECURRENT_FULL_RATE = 1000
 PAPERS_LASSO, PAPERS_REACH = 0.03, 1000.0  # the first is over the square root of the examples
 MINN_WIDTH, MINN_DROPOUT, MINN_RATE_FACTOR = 128, 0.5, 2
 BPMIP_WIDTH, BPMIP_RATE, BPMIP_EPOCHS = 100, 0.01, 500  # the paper's width and rate
@@ -134,7 +136,9 @@ def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_exampl
             patience=RECURRENT_PATIENCE,
             sure_rounds=4 * SURE_ROUNDS,
             warm_up=RECURRENT_WARM_UP,
-            group_lasso=2 * penalty,
+            group_lasso=3 * penalty,
+            lasso_reach=LASSO_REACH,
+            learning_rate=LEARNING_RATE * min(1, examples / RECURRENT_FULL_RATE) ** 0.5,
         )
     if settings.network == "minn":
         rate = MINN_RATE_FACTOR * recipe.learning_rate

@@ -15,7 +15,7 @@ from relnet.features.encoders import Scales
 from relnet.features.labels import Floats
 from relnet.network.devices import AXIS
 from relnet.network.ensemble import Ensemble, Layout
-from relnet.training.defaults import Recipe
+from relnet.training.defaults import CROWDED_INPUTS, CROWDED_PENALTY, Recipe
 
 
 class Lesson(NamedTuple):
@@ -73,8 +73,11 @@ class GradientTrainer:
         recipe = self.recipe
         strength = jnp.minimum((state.steps + 1) / recipe.warm_up, 1) ** 2
         lasso = jax.grad(self.layout.group_lasso)(state.weights, recipe.lasso_reach)
-        ridge = recipe.ridge * self.layout.crowding() * state.weights
-        return strength * (recipe.group_lasso * lasso + ridge)
+        crowding = self.layout.crowding()
+        # Among thousands of inputs, enough fit the labels by chance to drown the few that matter.
+        strength += np.maximum(crowding / CROWDED_INPUTS - 1, 0) * CROWDED_PENALTY
+        ridge = recipe.ridge * crowding * state.weights
+        return strength * recipe.group_lasso * lasso + jnp.minimum(strength, 1) * ridge
 
     def step(
         self, state: State, scales: dict[str, Scales], constants: Array, lesson: Lesson
