@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.make_store import write_store
-from benchmarks.measuring import RELNET, measure
+from benchmarks.measuring import measure
 from benchmarks.suite import SEEDS, SMALL, STORES, TASKS, Spec
 from benchmarks.tables import print_table
 
@@ -55,14 +55,15 @@ def database_for(name: str, data: Path, work: Path) -> Path:
     return copy
 
 
-def run_relnet(spec: Spec, database: Path) -> Result:
+def run_relnet(spec: Spec, database: Path, work: Path) -> Result:
     split, runs, predictions = "fold" if spec.folds else "split", [], []
     flags = ["--target", spec.target, "--class", spec.label, "--split", split]
     flags += [] if spec.metric == "MAE" else ["--positive", ",".join(spec.positive)]
+    program = environment_of("relnet", work), "-m", "relnet"
     for seed in range(SEEDS):
         with TemporaryDirectory() as folder:
             out = Path(folder, "held_out.parquet")
-            command = [*RELNET, "evaluate", database, *flags, "--seed", seed, "--out", out]
+            command = [*program, "evaluate", database, *flags, "--seed", seed, "--out", out]
             runs.append(measure(command, Path(folder)))
             if seed == 0:
                 warm = measure(command, Path(folder))
@@ -144,7 +145,7 @@ def main() -> None:
             own[tool] = (
                 run_peer(tool, name, database, work)
                 if is_peer
-                else run_relnet(TASKS[name], database)
+                else run_relnet(TASKS[name], database, work)
             )
             print(name, tool, own[tool], file=sys.stderr, flush=True)
     print_results(results, tools)

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -11,8 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 import psutil
-
-RELNET = [sys.executable, "-m", "relnet"]
 
 
 @dataclass(frozen=True)

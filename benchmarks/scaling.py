@@ -14,9 +14,10 @@ from sklearn.metrics import roc_auc_score
 
 import relnet
 from benchmarks.make_store import write_store
-from benchmarks.measuring import RELNET, measure
+from benchmarks.measuring import measure
 from benchmarks.tables import print_table
 
+RELNET = [sys.executable, "-m", "relnet"]
 TESTED = """SELECT churned, probability FROM customer JOIN predictions USING (customer_id)
             WHERE split = 'test'"""
 TASK = ["--target", "customer", "--class", "churned", "--where", "split = 'train'"]
