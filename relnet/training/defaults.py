@@ -27,14 +27,14 @@ STEPS_PER_CALL = 16
 ROUND_SHARE, ROUND_FACTOR = 0.75, 128  # of the examples, and at most times their square root
 ROUNDS, PATIENCE, SURE_ROUNDS = 80, 6, 4
 FINISHING, FINISHED_EXAMPLES = 0.25, 20_000  # with more, a member holds out too few to matter
-LEARNING_RATE = 0.01
+LEARNING_RATE, RATE_AMONG_MANY = 0.01, 0.006  # the most, among many numbers
 FULL_RATE_EXAMPLES = 400  # fewer examples get a lower rate, by the square root
 WEIGHT_DECAY = 0.01
 GROUP_LASSO, LASSO_POWER = 0.012, -0.3  # times that power of the number of examples
 RIDGE = 0.007  # times a layer's inputs, over the number of examples
 LASSO_REACH = 0.4
 CROWDED_INPUTS, CROWDED_PENALTY = 700, 8
-WARM_UP, WARMED_EXAMPLES, MANY_VALUES = 250, 1000, 500
+WARM_UP, MANY_NUMBERS, MANY_VALUES = 250, 100, 500
 AVERAGED_ROUNDS = 2.0
 
 EVOLVED_WIDTH, EVOLVED_STARTS, EVOLVED_RATE, EVOLVED_ROUNDS = 8, 2, 0.04, 180
@@ -87,6 +87,8 @@ def choose_latest(sample: Visit) -> dict[str, int]:
 
 def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_example: float) -> Recipe:
     vocabularies = [c.distinct for table in plan.tables.values() for c in table.of_kind("category")]
+    numbers = sum(len(number_inputs(plan, node)) for node in plan.root.descend())
+    highest_rate = LEARNING_RATE if numbers < MANY_NUMBERS else RATE_AMONG_MANY
     batch_size = int(np.clip(2 ** np.round(np.log2(BATCH_FACTOR * examples**0.5)), 16, 512))
     per_round = min(ROUND_SHARE * examples, ROUND_FACTOR * examples**0.5)
     calls_per_round = max(1, round(per_round / batch_size / STEPS_PER_CALL))
@@ -100,14 +102,14 @@ def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_exampl
         rounds=ROUNDS,
         patience=PATIENCE,
         finishing=FINISHING if examples <= FINISHED_EXAMPLES else 0,
-        learning_rate=LEARNING_RATE * min(1, examples / FULL_RATE_EXAMPLES) ** 0.5,
+        learning_rate=min(LEARNING_RATE * (examples / FULL_RATE_EXAMPLES) ** 0.5, highest_rate),
         group_lasso=GROUP_LASSO * examples**LASSO_POWER,
         lasso_reach=LASSO_REACH,
         ridge=RIDGE / examples,
         # The penalty would switch a path off before its rare rows or values have had their say.
-        # On fewer examples, noise would be learned first.
+        # But among many numbers, noise would be learned first.
         warm_up=WARM_UP
-        if examples >= WARMED_EXAMPLES or max(vocabularies, default=0) > MANY_VALUES
+        if numbers < MANY_NUMBERS or max(vocabularies, default=0) > MANY_VALUES
         else 1,
         sure_rounds=SURE_ROUNDS,
         weight_decay=WEIGHT_DECAY,
