@@ -26,15 +26,16 @@ BATCH_FACTOR = 2.0  # times the square root of the number of examples
 STEPS_PER_CALL = 16
 ROUND_SHARE, ROUND_FACTOR = 0.75, 128  # of the examples, and at most times their square root
 ROUNDS, PATIENCE, SURE_ROUNDS = 80, 6, 4
+PLATEAU_CALLS = 40  # a rare kind of row can take that long to be noticed
 FINISHING, FINISHED_EXAMPLES = 0.25, 20_000  # with more, a member holds out too few to matter
-LEARNING_RATE, RATE_AMONG_MANY = 0.01, 0.006  # the most, among many numbers
+LEARNING_RATE, RATE_AMONG_MANY = 0.01, 0.006  # the most, for many examples of many numbers
 FULL_RATE_EXAMPLES = 400  # fewer examples get a lower rate, by the square root
 WEIGHT_DECAY = 0.01
 GROUP_LASSO, LASSO_POWER = 0.012, -0.3  # times that power of the number of examples
 RIDGE = 0.007  # times a layer's inputs, over the number of examples
 LASSO_REACH = 0.4
 CROWDED_INPUTS, CROWDED_PENALTY = 700, 8
-WARM_UP, MANY_NUMBERS, MANY_VALUES = 250, 100, 500
+WARM_UP, MANY_NUMBERS, MANY_VALUES = 250, 50, 500
 AVERAGED_ROUNDS = 2.0
 
 EVOLVED_WIDTH, EVOLVED_STARTS, EVOLVED_RATE, EVOLVED_ROUNDS = 8, 2, 0.04, 180
@@ -88,7 +89,8 @@ def choose_latest(sample: Visit) -> dict[str, int]:
 def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_example: float) -> Recipe:
     vocabularies = [c.distinct for table in plan.tables.values() for c in table.of_kind("category")]
     numbers = sum(len(number_inputs(plan, node)) for node in plan.root.descend())
-    highest_rate = LEARNING_RATE if numbers < MANY_NUMBERS else RATE_AMONG_MANY
+    is_narrow, is_long = numbers < MANY_NUMBERS, examples >= FEW_EXAMPLES
+    highest_rate = RATE_AMONG_MANY if is_long and not is_narrow else LEARNING_RATE
     batch_size = int(np.clip(2 ** np.round(np.log2(BATCH_FACTOR * examples**0.5)), 16, 512))
     per_round = min(ROUND_SHARE * examples, ROUND_FACTOR * examples**0.5)
     calls_per_round = max(1, round(per_round / batch_size / STEPS_PER_CALL))
@@ -100,7 +102,7 @@ def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_exampl
         steps_per_call=STEPS_PER_CALL,
         calls_per_round=calls_per_round,
         rounds=ROUNDS,
-        patience=PATIENCE,
+        patience=max(PATIENCE, PLATEAU_CALLS // calls_per_round * (is_long and is_narrow)),
         finishing=FINISHING if examples <= FINISHED_EXAMPLES else 0,
         learning_rate=min(LEARNING_RATE * (examples / FULL_RATE_EXAMPLES) ** 0.5, highest_rate),
         group_lasso=GROUP_LASSO * examples**LASSO_POWER,
@@ -108,9 +110,7 @@ def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_exampl
         ridge=RIDGE / examples,
         # The penalty would switch a path off before its rare rows or values have had their say.
         # But among many numbers, noise would be learned first.
-        warm_up=WARM_UP
-        if numbers < MANY_NUMBERS or max(vocabularies, default=0) > MANY_VALUES
-        else 1,
+        warm_up=WARM_UP if is_narrow or max(vocabularies, default=0) > MANY_VALUES else 1,
         sure_rounds=SURE_ROUNDS,
         weight_decay=WEIGHT_DECAY,
         dropout=0,
