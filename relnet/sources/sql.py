@@ -18,7 +18,7 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """A driver's message without its echo of the query, which is ours and not the user's."""
     lines = str(error).split("\n\n")[0].splitlines()
     return " ".join(line.strip() for line in lines[:2]).rstrip(".")

@@ -168,7 +168,7 @@ class Training:
         self, run: Run, holdout: Holdout, stopping: Stopping, deadline: float
     ) -> list[Weights]:
         """The held-out examples have done their work, and need not be wasted."""
-        everyone = holdout.trains.any(axis=0)
+        everyone = holdout.trains.max(axis=0)
         everyone[holdout.examples] = True
         for _ in range(math.ceil(stopping.best_round * self._course.recipe.finishing)):
             if not _is_past(deadline):
