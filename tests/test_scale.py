@@ -29,10 +29,10 @@ from relnet.training.run import Run
 WIDE = "SELECT i AS id, i % 2 AS y, random() AS a, 'c' || i AS b FROM range(3000000) t(i)"
 
 
-def start(*arguments, environment=(), **options):
+def start(*arguments, environment=()):
     command = [sys.executable, "-m", "relnet", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command, env=os.environ | dict(environment), **pipes, **options)
+    return subprocess.Popen(command, env=os.environ | dict(environment), **pipes)
 
 
 def free_address():
@@ -73,6 +73,7 @@ def test_a_useless_memory_limit(shop, limit):
         relnet.inspect(shop, memory_limit=limit)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit another process")
 def test_scratch_files_go_on_ctrl_c_and_a_full_disk_is_explained():
     sql("t.duckdb", f"CREATE TABLE t AS {WIDE}")
     (scratch := Path("scratch").resolve()).mkdir()
@@ -83,10 +84,8 @@ def test_scratch_files_go_on_ctrl_c_and_a_full_disk_is_explained():
     interrupted.send_signal(signal.SIGINT)
     assert interrupted.communicate()[1].strip() == "Aborted!"
 
-    def allow_only_small_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
-    full = start(*command, environment=environment, preexec_fn=allow_only_small_files)
+    full = start(*command, environment=environment)
+    resource.prlimit(full.pid, resource.RLIMIT_FSIZE, (100_000, 100_000))
     assert (
         "too full for relnet's scratch files. Free some space, or set TMPDIR"
         in full.communicate()[1]

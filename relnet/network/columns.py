@@ -15,6 +15,8 @@ from relnet.plan.numbers import number_inputs
 from relnet.plan.tree import Node
 
 ONE_HOT_VALUES = 24
+# Of initial vectors. Those of a text's many words would add up to a fingerprint of each example.
+VALUE_SPREAD, WORD_SPREAD = 0.3, 0.03
 SOFT_LIMIT = 4.0  # standard deviations
 
 
@@ -66,6 +68,7 @@ def _numbers(raw: Array, present: Array, scales: Scales) -> list[Array]:
 
 def _embeddings(scope: Scope, node: Node, slots: Array, sizes: np.ndarray) -> Array:
     shape = int(sizes.sum()), scope.design.embedding_width
-    table = scope.weight(f"{node.path}:embedding", shape, 0.3, selects=True)
+    spread = WORD_SPREAD if scope.plan.tables[node.table].is_words else VALUE_SPREAD
+    table = scope.weight(f"{node.path}:embedding", shape, spread, selects=True)
     places = slots + (np.cumsum(sizes) - sizes)[None]
     return table.at[places].get(mode="promise_in_bounds").reshape(len(slots), -1)

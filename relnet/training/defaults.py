@@ -29,6 +29,7 @@ ROUNDS, PATIENCE, SURE_ROUNDS = 80, 6, 4
 PLATEAU_CALLS = 40  # a rare kind of row can take that long to be noticed
 FINISHING, FINISHED_EXAMPLES = 0.25, 20_000  # with more, a member holds out too few to matter
 LEARNING_RATE, RATE_AMONG_MANY = 0.01, 0.006  # the most, for many examples of many numbers
+RATE_WITH_TEXT = 0.004  # any faster, and rare words memorise the labels
 FULL_RATE_EXAMPLES = 400  # fewer examples get a lower rate, by the square root
 WEIGHT_DECAY = 0.01
 GROUP_LASSO, LASSO_POWER = 0.012, -0.3  # times that power of the number of examples
@@ -91,6 +92,8 @@ def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_exampl
     numbers = sum(len(number_inputs(plan, node)) for node in plan.root.descend())
     is_narrow, is_long = numbers < MANY_NUMBERS, examples >= FEW_EXAMPLES
     highest_rate = RATE_AMONG_MANY if is_long and not is_narrow else LEARNING_RATE
+    if any(table.is_words for table in plan.tables.values()):
+        highest_rate = RATE_WITH_TEXT
     batch_size = int(np.clip(2 ** np.round(np.log2(BATCH_FACTOR * examples**0.5)), 16, 512))
     per_round = min(ROUND_SHARE * examples, ROUND_FACTOR * examples**0.5)
     calls_per_round = max(1, round(per_round / batch_size / STEPS_PER_CALL))
