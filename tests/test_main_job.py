@@ -59,7 +59,7 @@ def test_musk1_is_learned_with_one_compilation_for_all_folds():
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
     assert evaluation.metrics["auroc"] > 0.85
-    assert sorted(compiled) == ["jit(advance)", "jit(forward)", "jit(unflatten)"]
+    assert sorted(compiled) == ["jit(advance)", "jit(forward)"]
 
 
 def test_a_random_label_scores_as_chance():

@@ -28,8 +28,8 @@ def set_batch(sizes, numbers, padding=3):
     """One batch of one set node, with the host's extra first axis."""
     owners = np.repeat(np.arange(len(sizes) + 1), [*sizes, padding])
     numbers = np.vstack([numbers, np.full((padding, numbers.shape[1]), np.nan)]).astype(np.float32)
-    slots, sizes = np.zeros((1, len(owners), 0), np.int32), np.array([sizes])
-    return Batch(owners[None] < sizes.size, numbers[None], slots, (), owners[None], sizes, sizes)
+    slots, sizes = np.zeros((1, 0, len(owners)), np.int32), np.array([sizes])
+    return Batch(owners[None] < sizes.size, numbers.T[None], slots, (), owners[None], sizes, sizes)
 
 
 def first(tree):
@@ -44,10 +44,10 @@ def test_a_cell_over_packed_sets_matches_a_plain_loop(cell):
     shapes = {"fixed": (3, 4), "bias": (1, 4), "second": (4, 4), "second bias": (1, 4)}
     shapes["feedback"] = (8 if cell == "williams-zipser" else 4, 4)
     w = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
-    design = Design("option2", cell, 1, 1, width, 0, 0, {}, 0, {}, 0)
+    design = Design("option2", cell, 1, 1, width, 0, 0, {}, 0, {}, 1.0)
     scope = Scope(None, design, {}, {f"s:{name}": value for name, value in w.items()})
-    flagged = np.nan_to_num(np.column_stack([batch.present, batch.numbers]))
-    found = jax.jit(lambda batch: recur(scope, SET, batch, Signal([flagged], [])))(batch)
+    flagged = np.nan_to_num(np.column_stack([batch.present, batch.numbers.T]))
+    found = jax.jit(lambda batch: recur(scope, SET, batch, Signal(flagged, [])))(batch)
 
     def plain(inputs):
         hidden = output = np.zeros(width)

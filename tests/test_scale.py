@@ -23,7 +23,7 @@ from relnet.features import running, store
 from relnet.model import snapshot
 from relnet.sources import database
 from relnet.training import checkpoint
-from relnet.training.defaults import FINISHING
+from relnet.training.defaults import TINY_FINISHING
 from relnet.training.run import Run
 
 WIDE = "SELECT i AS id, i % 2 AS y, random() AS a, 'c' || i AS b FROM range(3000000) t(i)"
@@ -109,7 +109,7 @@ def test_a_fit_resumes_to_the_same_model(shop, shop_model, monkeypatch, caplog):
         relnet.fit(shop, **CHURN, model="m.relnet")
     assert relnet.fit(shop, **CHURN, model="m.relnet").id == shop_model.id
     curve = shop_model.summary.curve
-    assert len(rounds) == 1 + len(curve) + np.ceil((np.argmin(curve) + 1) * FINISHING)
+    assert len(rounds) == 1 + len(curve) + np.ceil((np.argmin(curve) + 1) * TINY_FINISHING)
     assert sorted(path.name for path in Path().iterdir()) == ["m.relnet", "shop.db"]
 
 

@@ -24,8 +24,8 @@ class Batch(NamedTuple):
     """One node's rows. The host holds several batches at once, along an extra first axis."""
 
     present: Array  # [rows]: False for padding, and where an S01 link leads nowhere
-    numbers: Array  # [rows, numbers]: raw, in the order of `number_inputs`
-    slots: Array  # [rows, categories]: places in the vocabularies
+    numbers: Array  # [numbers, rows]: raw, in the order of `number_inputs`
+    slots: Array  # [categories, rows]: places in the vocabularies
     children: tuple["Batch", ...]
     owners: Array = None  # for a set, as in `Sets`
     fed: Array = None
@@ -44,12 +44,12 @@ class Gatherer:
         }
 
     def gather(self, visit: Visit) -> Batch:
-        codes = self._arrays.tables[visit.node.table].codes.take(visit.rows, axis=0)
+        codes = self._arrays.tables[visit.node.table].codes.take(visit.rows, axis=0).mT
         slots = np.empty(codes.shape, np.int32)
         for position, slot_of_code in enumerate(self._slots[visit.node.path]):
-            slots[..., position] = slot_of_code.take(codes[..., position])
+            slots[:, position] = slot_of_code.take(codes[:, position])
         children = tuple(map(self.gather, visit.children))
-        batch = Batch(visit.rows >= 0, raw_numbers(self._arrays, visit), slots, children)
+        batch = Batch(visit.rows >= 0, raw_numbers(self._arrays, visit).mT, slots, children)
         if sets := visit.sets:
             # The latest rows of a set are no sample of it, so their sum is not scaled up.
             sizes = sets.fed if visit.node.is_ordered else sets.sizes
@@ -59,17 +59,16 @@ class Gatherer:
 
 def raw_numbers(arrays: Arrays, visit: Visit) -> NDArray[np.float32]:
     """[batches, rows, numbers], in the order of `number_inputs`; NaN where missing or hidden."""
-    stored = arrays.tables[visit.node.table].numbers.take(visit.rows, axis=0)
+    stored, (batches, rows) = arrays.tables[visit.node.table].numbers, visit.rows.shape
     derived = [*_date_parts(arrays, visit), *_set_parts(arrays, visit)]
-    if not derived:
-        return stored
-    # Block by block: NumPy concatenates along a short last axis ten times slower.
-    blocks = [stored, *(part if part.ndim == 3 else part[..., None] for part in derived)]
-    ends = np.cumsum([block.shape[-1] for block in blocks])
-    numbers = np.empty((*visit.rows.shape, ends[-1]), np.float32)
-    for block, end in zip(blocks, ends, strict=True):
-        numbers[..., end - block.shape[-1] : end] = block
-    return numbers
+    blocks = [part.mT if part.ndim == 3 else part[:, None] for part in derived]
+    ends = np.cumsum([stored.shape[1], *(block.shape[1] for block in blocks)])
+    numbers = np.empty((batches, ends[-1], rows), np.float32)  # in memory as a batch holds them
+    for batch, own in zip(numbers, visit.rows, strict=True):  # one at a time fits in the cache
+        batch[: ends[0]] = stored.take(own, axis=0).T
+    for block, end in zip(blocks, ends[1:], strict=True):
+        numbers[:, end - block.shape[1] : end] = block
+    return numbers.mT
 
 
 def _date_parts(arrays: Arrays, visit: Visit) -> Iterator[Array]:

@@ -60,7 +60,7 @@ def _lay_out(batch: Batch, order: NDArray[np.intp], longest: int) -> Lanes:
 def _signatures(batch: Batch) -> NDArray[np.uint64]:
     """A hash of each row's inputs and of everything below it, with sets taken as unordered."""
     numbers = np.nan_to_num(batch.numbers, nan=np.inf).view(np.uint32)
-    parts = np.concatenate([numbers, batch.slots.view(np.uint32)], axis=-1).astype(np.uint64)
+    parts = np.concatenate([numbers, batch.slots.view(np.uint32)], axis=1).mT.astype(np.uint64)
     signature = _mix(parts + (np.arange(parts.shape[-1], dtype=np.uint64) << 32)).sum(axis=-1)
     for child in batch.children:
         below = _signatures(child)

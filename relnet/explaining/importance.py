@@ -104,7 +104,7 @@ class Judges:
             ):
                 if own:
                     values = getattr(run, name).copy()
-                    values[batch, row, own] = values[batch[order], row[order], own]
+                    values[batch, own, row] = values[batch[order], own, row[order]]
                     run = run._replace(**{name: values})
             return run
 

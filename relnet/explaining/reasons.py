@@ -150,7 +150,7 @@ def _describe(
 
     def phrase(owner: Visit, field: Field, start: str, among: Any = slice(None)) -> pa.Array:
         place = at[0][among], at[1][among]
-        numbers = batches[owner.node.path].numbers[place]
+        numbers = batches[owner.node.path].numbers.mT[place]
         values = wording.values_of(subject.arrays, field, owner.rows[place], numbers)
         return wording.joined(f"{wording.field_name(field, start)} = ", values)
 

@@ -107,7 +107,7 @@ def _samples(trial: Trial, path: str, fields: list[Field]) -> Iterator[list[NDAr
                 rows = _visit(trial, field.path).rows[at]
                 sample.append(arrays.tables[field.table].codes[rows, field.place])
             else:
-                raw = batches[field.path].numbers[at][:, field.place]
+                raw = batches[field.path].numbers.mT[at][:, field.place]
                 sample.append(wording.numbers_of(arrays, _as_read(trial.subject, field), raw))
         yield sample
 

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from relnet.batching.gather import Batch
-from relnet.network.gated import gated_recurrence
 from relnet.network.layers import Scope, Signal, selecting
 from relnet.plan.tree import Node
 
@@ -20,10 +19,7 @@ def aggregate(scope: Scope, node: Node, batch: Batch, rows: Signal) -> Array:
     hidden = jax.nn.relu(selecting(scope, node.path, rows, scope.design.set_width))
     total, peak = sum_and_max(hidden, batch.owners, len(batch.fed))
     mean = total / jnp.maximum(batch.fed, 1)[:, None]
-    parts = [jnp.log1p(mean * batch.sizes[:, None]), mean, peak]
-    if node.is_ordered and scope.design.gated_rows:
-        parts.append(gated_recurrence(scope, node, batch, hidden))
-    return jnp.hstack(parts)
+    return scope.design.set_gain * jnp.hstack([jnp.log1p(mean * batch.sizes[:, None]), mean, peak])
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))

@@ -17,7 +17,7 @@ class Design:
     ramps: dict[str, int]  # for each number, by node
     allowance: int  # see `Walker`
     latest: dict[str, int]
-    gated_rows: int  # how many of an ordered set's latest rows the gated recurrence reads
+    set_gain: float  # multiplies what a set hands to its owner
 
     @property
     def is_recurrent(self) -> bool:

@@ -55,13 +55,11 @@ class Ensemble:
     def layout(self, scales: dict[str, Scales], batch: Batch) -> "Layout":
         """Found by tracing one batch, so that each component states its shapes only once."""
         specs: dict[str, WeightSpec] = {}
-        jax.eval_shape(
-            lambda scales, batch: self._network.outputs(
-                Scope(self.plan, self.design, scales, specs=specs), batch
-            ),
-            scales,
-            batch,
-        )
+
+        def record(scales: dict[str, Scales], batch: Batch) -> None:
+            self._network.outputs(Scope(self.plan, self.design, scales, specs=specs), batch)
+
+        jax.eval_shape(self.devices.program(record, shared=1), scales, batch)
         return Layout(specs)
 
     def _for_all_devices(self, part: Callable[[Scope, Batch], Array]) -> Callable[..., Array]:

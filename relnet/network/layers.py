@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.lax import optimization_barrier
 
 from relnet.features.encoders import Scales
 from relnet.network.design import Design
@@ -20,16 +22,10 @@ class WeightSpec(NamedTuple):
 
 
 class Signal(NamedTuple):
-    """Blocks of [rows, width] that belong side by side.
+    """Blocks of [rows, width] that belong side by side."""
 
-    The `fixed` ones come straight from the data: all members share them, and they need no gradient.
-    """
-
-    fixed: list[Array]
+    fixed: Array  # straight from the data, so it needs no gradient
     learned: list[Array]
-
-    def joined(self, other: "Signal") -> "Signal":
-        return Signal(self.fixed + other.fixed, self.learned + other.learned)
 
 
 @dataclass
@@ -42,7 +38,7 @@ class Scope:
     weights: dict[str, Array] | None = None
     noise: Array | None = None  # a random uint32 for each example; None at prediction
     dropout: float = 0.0
-    probes: dict[str, Array] | None = None  # see `own_columns`
+    probes: dict[str, Array] | None = None  # see `Columns`
     specs: dict[str, WeightSpec] = field(default_factory=dict)
 
     def weight(
@@ -71,19 +67,28 @@ def selecting(
     The row's "exists" input serves as the bias, and so padding gives zeros. `own_gain` sizes
     the fixed inputs' initial weights by their own number, however many learned ones join them.
     """
-    blocks = {k: jnp.concatenate(parts, axis=-1) for k, parts in inputs._asdict().items() if parts}
-    spread = gain * sum(block.shape[-1] for block in blocks.values()) ** -0.5
-    spreads = dict.fromkeys(blocks, spread)
-    if own_gain:
-        spreads["fixed"] = own_gain * blocks["fixed"].shape[-1] ** -0.5
-    first, *rest = (
-        block
-        @ scope.weight(
-            f"{name}:{kind}", (block.shape[-1], width), spreads[kind], True, kind == "fixed"
-        )
-        for kind, block in blocks.items()
-    )
-    return sum(rest, first)
+    own, others = inputs.fixed.shape[1], sum(block.shape[1] for block in inputs.learned)
+    spread = gain * (own + others) ** -0.5
+    own_spread = own_gain * own**-0.5 if own_gain else spread
+    weights = scope.weight(f"{name}:fixed", (own, width), own_spread, selects=True, reads_data=True)
+    found = _product(inputs.fixed, weights)
+    if not others:
+        return found
+    weights = scope.weight(f"{name}:learned", (others, width), spread, selects=True)
+    return found + jnp.hstack(inputs.learned) @ weights
+
+
+@jax.custom_vjp
+def _product(inputs: Array, weights: Array) -> Array:
+    """For inputs that lie in memory as [inputs, rows]. XLA's CPU product is twice as slow when
+    its left side is transposed, so neither this nor the gradient for the weights has one."""
+    return optimization_barrier(optimization_barrier(weights.T) @ inputs.T).T
+
+
+_product.defvjp(
+    lambda *factors: (_product(*factors), factors),
+    lambda factors, slopes: (slopes @ factors[1].T, factors[0].T @ slopes),
+)
 
 
 def dropout(scope: Scope, values: Array) -> Array:

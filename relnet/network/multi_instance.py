@@ -47,10 +47,9 @@ def outputs(scope: Scope, batch: Batch) -> Array:
     """[bags, 1]"""
     instances, inputs = batch.children[0], instance_inputs(scope, batch)
     if scope.noise is not None:
-        fixed = jnp.hstack(inputs.fixed)
-        rate = scope.dropout * min(1, fixed.shape[1] / FULL_DROPOUT_INPUTS)
+        rate = scope.dropout * min(1, inputs.fixed.shape[1] / FULL_DROPOUT_INPUTS)
         by_instance = replace(scope, noise=scope.noise[instances.owners], dropout=rate)
-        inputs = Signal([dropout(by_instance, fixed)], inputs.learned)
+        inputs = Signal(dropout(by_instance, inputs.fixed), inputs.learned)
     logits = instance_logits(scope, inputs)
     by_bag = {"segment_ids": instances.owners, "num_segments": len(instances.fed) + 1}
     peaks = jax.ops.segment_max(logits, **by_bag)

@@ -13,7 +13,7 @@ from jax import Array
 
 from relnet.batching.gather import Batch
 from relnet.network.aggregate import aggregate
-from relnet.network.columns import own_columns
+from relnet.network.columns import Columns
 from relnet.network.layers import Scope, Signal, dense, selecting
 from relnet.network.recurrent import recur
 from relnet.plan.tree import Node
@@ -23,19 +23,17 @@ HEAD_GAIN = 0.2  # inputs start with little say, so that those that tell nothing
 
 def outputs(scope: Scope, batch: Batch) -> Array:
     """[examples, outputs]"""
-    design, hidden = scope.design, embedding(scope, batch)
+    design = scope.design
     if design.network == "option1":
-        inputs = Signal([batch.present[:, None] * 1.0], [hidden])
+        inputs = Signal(batch.present[:, None] * 1.0, [embedding(scope, batch)])
         return selecting(scope, "output", inputs, design.outputs)
+    inputs = row(scope, scope.plan.root, batch)
+    hidden = _feedforward(scope, "head", inputs)
     found = dense(scope, "output", hidden, design.outputs, gain=0.1 if design.is_recurrent else 1)
     if not design.has_shortcut:
         return found
     # From few examples, many weak signals are best simply added up, past the hidden layer.
-    data = jnp.hstack(_own_data(scope, scope.plan.root, batch))
-    shortcut = scope.weight(
-        "shortcut", (data.shape[1], design.outputs), 0.0, selects=True, reads_data=True
-    )
-    return found + data @ shortcut
+    return found + selecting(scope, "shortcut", Signal(inputs.fixed, []), design.outputs, gain=0)
 
 
 def embedding(scope: Scope, batch: Batch) -> Array:
@@ -43,32 +41,29 @@ def embedding(scope: Scope, batch: Batch) -> Array:
     root = scope.plan.root
     if scope.design.network != "option1":
         return _feedforward(scope, "head", row(scope, root, batch))
-    parts = [_feedforward(scope, root.path, own_columns(scope, root, batch))]
+    parts = [_feedforward(scope, root.path, Columns(scope, [(root, batch)]).encode())]
     for child, rows in zip(root.children, batch.children, strict=True):
-        linked = _linked(scope, child, rows)
-        parts += linked.learned if child.is_set else [_feedforward(scope, child.path, linked)]
+        parts.append(
+            _set(scope, child, rows)
+            if child.is_set
+            else _feedforward(scope, child.path, row(scope, child, rows))
+        )
     return jnp.hstack(parts)
 
 
 def row(scope: Scope, node: Node, batch: Batch) -> Signal:
-    signal = own_columns(scope, node, batch)
-    for child, rows in zip(node.children, batch.children, strict=True):
-        signal = signal.joined(_linked(scope, child, rows))
-    return signal
+    joined = [(node, batch)]
+    sets: list[tuple[Node, Batch]] = []
+    for above, its_rows in joined:  # which grows meanwhile
+        for child, rows in zip(above.children, its_rows.children, strict=True):
+            (sets if child.is_set else joined).append((child, rows))
+    fixed, learned = Columns(scope, joined).encode()
+    return Signal(fixed, learned + [_set(scope, child, rows) for child, rows in sets])
 
 
-def _own_data(scope: Scope, node: Node, batch: Batch) -> list[Array]:
-    """The fixed blocks of `row`."""
-    blocks = own_columns(scope, node, batch).fixed
-    for child, rows in zip(node.children, batch.children, strict=True):
-        blocks += [] if child.is_set else _own_data(scope, child, rows)
-    return blocks
-
-
-def _linked(scope: Scope, node: Node, batch: Batch) -> Signal:
-    signal = row(scope, node, batch)
+def _set(scope: Scope, node: Node, batch: Batch) -> Array:
     component = recur if scope.design.is_recurrent else aggregate
-    return Signal([], [component(scope, node, batch, signal)]) if node.is_set else signal
+    return component(scope, node, batch, row(scope, node, batch))
 
 
 def _feedforward(scope: Scope, name: str, inputs: Signal) -> Array:

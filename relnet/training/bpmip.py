@@ -34,12 +34,12 @@ class BpmipTrainer(GradientTrainer):
         """One update for each bag of the batch, in turn."""
         bags = lesson.batch.children[0]
         weights = self.layout.unflatten(state.weights)
-        fixed = jnp.hstack(instance_inputs(self._scope(scales, weights), lesson.batch).fixed)
+        fixed = instance_inputs(self._scope(scales, weights), lesson.batch).fixed
         fixed = jnp.pad(fixed, ((0, WINDOW), (0, 0)))
 
         def logits(weights: Named, start: Array, count: int) -> Array:
             rows = jax.lax.dynamic_slice_in_dim(fixed, start, count)
-            return instance_logits(self._scope(scales, weights), Signal([rows], []))
+            return instance_logits(self._scope(scales, weights), Signal(rows, []))
 
         def update(weights: Named, bag: tuple[Array, ...]) -> tuple[Named, None]:
             first, size, target, counts = bag

@@ -12,15 +12,15 @@ from relnet.settings import RECURRENT, Settings
 
 TRAINING_ALLOWANCE, RECURRENT_ALLOWANCE, SCORING_ALLOWANCE = 1024, 64, 65_536
 LARGE_JOB_ROWS = 500_000  # in one pass over the training examples
-MEMBERS, MEMBERS_WHEN_LARGE = 5, 2
+MEMBERS, MEMBERS_WHEN_LONG, MEMBERS_WHEN_LARGE = 5, 3, 2
 SET_WIDTH, HEAD_WIDTH, EMBEDDING_WIDTH = 16, 64, 8
 WIDE_SET_WIDTH, WIDE_NUMBERS = 48, 100  # where the rows of a set have that many numbers
-FEW_EXAMPLES = 5000
+FEW_EXAMPLES, TINY_EXAMPLES = 5000, 1000
 RAMPS, MOST_RAMPED_NUMBERS, MOST_RAMPED_WHEN_FEW = 4, 32, 128
 FINE_RAMPS, EXAMPLES_PER_FINE_NUMBER = 8, 200
 LATEST_ROWS = (1024, 512, 256, 128, 64, 32, 16)
 MEAN_FED_ROWS = 16
-GATED_ROWS = 16
+SET_GAIN = 2.5
 
 BATCH_FACTOR = 2.0  # times the square root of the number of examples
 STEPS_PER_CALL = 16
@@ -32,6 +32,7 @@ LEARNING_RATE, RATE_AMONG_MANY = 0.01, 0.006  # the most, for many examples of m
 RATE_WITH_TEXT = 0.004  # any faster, and rare words memorise the labels
 FULL_RATE_EXAMPLES = 400  # fewer examples get a lower rate, by the square root
 WEIGHT_DECAY = 0.01
+TINY_PATIENCE, TINY_FINISHING, TINY_DECAY = 4, 1.0, 0.4
 GROUP_LASSO, LASSO_POWER = 0.012, -0.3  # times that power of the number of examples
 RIDGE = 0.007  # times a layer's inputs, over the number of examples
 LASSO_REACH = 0.4
@@ -97,9 +98,10 @@ def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_exampl
     batch_size = int(np.clip(2 ** np.round(np.log2(BATCH_FACTOR * examples**0.5)), 16, 512))
     per_round = min(ROUND_SHARE * examples, ROUND_FACTOR * examples**0.5)
     calls_per_round = max(1, round(per_round / batch_size / STEPS_PER_CALL))
+    members = MEMBERS_WHEN_LONG if is_long and settings.network == "auto" else MEMBERS
     recipe = Recipe(
         trainer=settings.trainer or "gradient",
-        starts=MEMBERS_WHEN_LARGE if examples * rows_per_example > LARGE_JOB_ROWS else MEMBERS,
+        starts=MEMBERS_WHEN_LARGE if examples * rows_per_example > LARGE_JOB_ROWS else members,
         keeps_best_start=settings.network not in ("auto", "minn"),
         batch_size=batch_size,
         steps_per_call=STEPS_PER_CALL,
@@ -119,6 +121,11 @@ def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_exampl
         dropout=0,
         averaging=1 - 1 / (AVERAGED_ROUNDS * STEPS_PER_CALL * calls_per_round),
     )
+    if settings.network == "auto" and examples < TINY_EXAMPLES:
+        # A round is already an epoch or more, and each held-out example is worth learning well.
+        return replace(
+            recipe, patience=TINY_PATIENCE, finishing=TINY_FINISHING, weight_decay=TINY_DECAY
+        )
     if settings.network == "auto":
         return recipe
     penalty = PAPERS_LASSO / examples**0.5
@@ -161,10 +168,11 @@ def choose_design(
     plan: Plan, settings: Settings, examples: int, outputs: int, latest: dict[str, int]
 ) -> Design:
     network = settings.network
+    is_auto, is_long = network == "auto", examples >= FEW_EXAMPLES
     numbers = {node.path: len(number_inputs(plan, node)) for node in plan.root.descend()}
     is_fine = examples >= max(FEW_EXAMPLES, EXAMPLES_PER_FINE_NUMBER * sum(numbers.values()))
-    ramps = (FINE_RAMPS if is_fine else RAMPS) if network == "auto" else 0
-    most_ramped = MOST_RAMPED_WHEN_FEW if examples < FEW_EXAMPLES else MOST_RAMPED_NUMBERS
+    ramps = (FINE_RAMPS if is_fine else RAMPS) if is_auto else 0
+    most_ramped = MOST_RAMPED_NUMBERS if is_long else MOST_RAMPED_WHEN_FEW
     widths = {"bpmip": BPMIP_WIDTH, "minn": MINN_WIDTH}
     if any(numbers[node.path] >= WIDE_NUMBERS for node in plan.sets):
         widths["auto"] = WIDE_SET_WIDTH
@@ -172,14 +180,16 @@ def choose_design(
         network=network,
         cell=settings.cell or ("elman" if network in RECURRENT else None),
         outputs=outputs,
-        has_shortcut=network == "auto" and examples < FEW_EXAMPLES,
+        has_shortcut=is_auto and not is_long,
         set_width=widths.get(network, SET_WIDTH),
-        head_width=HEAD_WIDTH if network == "auto" else SET_WIDTH,
+        head_width=HEAD_WIDTH if is_auto else SET_WIDTH,
         embedding_width=0 if network == "bpmip" else EMBEDDING_WIDTH,
         ramps={path: ramps * (count <= most_ramped) for path, count in numbers.items()},
         allowance=SCORING_ALLOWANCE,
         latest=latest,
-        gated_rows=GATED_ROWS if network == "auto" else 0,
+        # Averages over many rows differ little between examples, and are slow to be heard.
+        # But from few examples, louder sets only memorise sooner.
+        set_gain=SET_GAIN if is_auto and is_long else 1.0,
     )
     if settings.trainer == "evolution":
         return replace(design, set_width=EVOLVED_WIDTH, head_width=2 * EVOLVED_WIDTH)

@@ -33,7 +33,6 @@ TRAINERS = {"gradient": GradientTrainer, "evolution": EvolutionTrainer, "bpmip":
 class _Programs(NamedTuple):
     trainer: GradientTrainer
     advance: Callable[..., State]
-    unflatten: Callable[..., Weights]
 
 
 class Course:
@@ -67,7 +66,7 @@ class Run:
         self.skip_rounds(0)
         if course.programs is None:
             course.programs = self._compile(objective)
-        self._trainer, self._advance, self._unflatten = course.programs
+        self._trainer, self._advance = course.programs
         self.states = self._starts(self._trainer)
         self.gathered_rows = self.gathered_examples = 0
 
@@ -95,7 +94,7 @@ class Run:
     def outputs(self, batches: list[list[ScoringBatch]]) -> list[Floats]:
         """Each member's outputs on its own batches."""
         devices, scales = self._course.devices, repeat(self._shared[0])
-        members = [self._unflatten(state.average) for state in self.states]
+        members = devices.shared(self.members())
         return devices.start_members(self._course.scorer.outputs, members, scales, batches)()
 
     def _starts(self, trainer: GradientTrainer) -> list[State]:
@@ -116,10 +115,10 @@ class Run:
         with ThreadPoolExecutor(1) as pool:
             # XLA compiles outside the interpreter lock, so other slow starts can go on meanwhile.
             advance = pool.submit(lowered.compile)
-            unflatten = jax.jit(layout.unflatten)
-            course.scorer.outputs(unflatten(state.weights), self._shared[0], [scored])
+            weights = course.devices.shared(layout.unflatten(np.asarray(state.weights)))
+            course.scorer.outputs(weights, self._shared[0], [scored])
             import_module("relnet.training.metrics")
-            return _Programs(trainer, advance.result(), unflatten)
+            return _Programs(trainer, advance.result())
 
     def _gather(self, first_call: int) -> Iterator["_Steps"]:
         course, devices = self._course, self._course.devices
