@@ -120,6 +120,7 @@ def write_store(output: Path, customers: int, seed: int = 0) -> tuple[int, float
     """Returns the number of rows, and the best possible AUROC on the test split."""
     as_sqlite = output.suffix == ".sqlite"
     with duckdb.connect(":memory:" if as_sqlite else output) as store:
+        store.execute("SET enable_progress_bar = false")
         store.execute(BUILD.format(customers=customers, seed=seed))
         if as_sqlite:
             copy_to_sqlite(store, output)

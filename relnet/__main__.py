@@ -14,7 +14,9 @@ def run() -> None:
     # collector spends a second going over them, and again at exit.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files go
+    for stop in signal.Signals:  # so that scratch files go; `nohup` has one of them ignored
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
     # Results alone go to stdout, whatever native libraries such as Gloo print.
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace")
     os.dup2(2, 1)

@@ -57,6 +57,7 @@ def test_a_huge_set_is_sampled_evenly_and_counted_exactly():
 
 def test_pooling_and_its_gradient_match_jax_and_ignore_padding():
     values = np.random.default_rng(0).random((9, 4), np.float32)
+    values[1] = values[0]  # equal rows share the gradient of their maximum
     owners = np.array([0, 0, 0, 2, 3, 3, 4, 4, 4])  # 1 is empty, and 4 is padding
 
     def ours(values):

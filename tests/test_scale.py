@@ -78,11 +78,14 @@ def test_scratch_files_go_on_ctrl_c_and_a_full_disk_is_explained():
     sql("t.duckdb", f"CREATE TABLE t AS {WIDE}")
     (scratch := Path("scratch").resolve()).mkdir()
     command, environment = ("inspect", "--memory-limit", "500MB"), {"TMPDIR": str(scratch)}
-    interrupted = start(*command, environment=environment)
-    while interrupted.poll() is None and not any(scratch.glob("*/*")):
-        time.sleep(0.005)
-    interrupted.send_signal(signal.SIGINT)
-    assert interrupted.communicate()[1].strip() == "Aborted!"
+    for stop in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(stop) == signal.SIG_IGN:  # as under nohup, and relnet inherits it
+            continue
+        interrupted = start(*command, environment=environment)
+        while interrupted.poll() is None and not any(scratch.glob("*/*")):
+            time.sleep(0.005)
+        interrupted.send_signal(stop)
+        assert interrupted.communicate()[1].strip() == "Aborted!"
 
     full = start(*command, environment=environment)
     resource.prlimit(full.pid, resource.RLIMIT_FSIZE, (100_000, 100_000))

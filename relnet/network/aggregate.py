@@ -26,7 +26,7 @@ def aggregate(scope: Scope, node: Node, batch: Batch, rows: Signal) -> Array:
 def sum_and_max(values: Array, owners: Array, count: int) -> tuple[Array, Array]:
     """Of non-negative rows, by sorted owner. Rows of owner `count` are padding.
 
-    The hand-written gradient is one gather; JAX's own for a maximum needs several scatters.
+    The hand-written gradient has one scatter; JAX's own for a maximum needs several.
     """
     by_owner = jnp.zeros((count, values.shape[1])).at[owners]
     return (
@@ -46,8 +46,11 @@ def _backward(
     count: int, saved: tuple[Array, ...], slopes: tuple[Array, Array]
 ) -> tuple[Array, None]:
     values, owners, peak = saved
-    of_total, of_peak, peak = (part.at[owners].get(mode="clip") for part in (*slopes, peak))
-    slope = of_total + jnp.where(values == peak, of_peak, 0)
+    is_peak = (values == peak.at[owners].get(mode="clip")) * 1.0
+    ties = jnp.zeros_like(peak).at[owners].add(is_peak, indices_are_sorted=True, mode="drop")
+    shares = slopes[0], slopes[1] / jnp.maximum(ties, 1)
+    of_total, of_peak = (share.at[owners].get(mode="clip") for share in shares)
+    slope = of_total + is_peak * of_peak
     return jnp.where(owners[:, None] < count, slope, 0), None
 
 

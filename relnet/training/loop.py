@@ -114,7 +114,8 @@ class Training:
             members = self._finish(run, holdout, stopping, deadline)
         seconds = time.monotonic() - started
         has_time = math.isfinite(deadline) and not recipe.keeps_best_start
-        while has_time and len(members) < MOST_MEMBERS and not _is_past(deadline - seconds):
+        most = MOST_MEMBERS - recipe.starts
+        while has_time and len(members) <= most and not _is_past(deadline - seconds):
             further = self.begin(number, generation=len(members))
             its_stopping = self._train(further, fold, holdout, deadline, None)
             members += self._finish(further, holdout, its_stopping, deadline)
