@@ -59,6 +59,19 @@ def test_small_chunks_and_mapped_arrays_change_nothing(monkeypatch):
     np.testing.assert_allclose(probabilities(chunked), probabilities(whole), atol=1e-6)
 
 
+def test_a_duckdb_table_reads_alike_in_place_and_with_gaps_in_its_row_numbers():
+    sql("t.duckdb", "CREATE TABLE dense AS SELECT 2 * i AS x FROM range(500) t(i)")
+    sql("t.duckdb", "CREATE TABLE gappy AS SELECT i AS x FROM range(1000) t(i)")
+    sql("t.duckdb", "DELETE FROM gappy WHERE x % 2 = 1")
+    sql("t.duckdb", "CREATE TABLE own AS SELECT x, 499 - x // 2 AS RowId FROM dense")
+    with database.open_database(Path("t.duckdb")) as opened:
+        for table in ("dense", "gappy", "own"):
+            opened.load(table, ["x"])
+            assert opened.by_row(table, ["x"])[0].to_pylist() == list(range(0, 1000, 2))
+        copied = "SELECT table_name FROM duckdb_tables() WHERE database_name = 'memory' ORDER BY 1"
+        assert opened.rows(copied) == [("gappy",), ("own",)]
+
+
 def test_a_write_of_many_chunks_is_one_transaction(shop):
     database.write_table(shop, "scores", pa.table({"id": [1]}))
     last_is_too_large = pa.chunked_array([range(200_000), [2**64 - 1]], pa.uint64())
@@ -76,6 +89,7 @@ def test_a_useless_memory_limit(shop, limit):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit another process")
 def test_scratch_files_go_on_ctrl_c_and_a_full_disk_is_explained():
     sql("t.duckdb", f"CREATE TABLE t AS {WIDE}")
+    sql("t.duckdb", "DELETE FROM t WHERE id = 1")  # with a gap it is copied, and the copy spills
     (scratch := Path("scratch").resolve()).mkdir()
     command, environment = ("inspect", "--memory-limit", "500MB"), {"TMPDIR": str(scratch)}
     for stop in (signal.SIGINT, signal.SIGHUP):

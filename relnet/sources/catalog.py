@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import pyarrow as pa
 
@@ -53,8 +53,17 @@ def short_names(places: list[tuple[str, str]], default_schema: str) -> dict[tupl
     }
 
 
-# Takes Arrow batches, or the SQL of a relation that DuckDB can scan itself.
-Keep = Callable[[pa.RecordBatchReader | str], None]
+@dataclass(frozen=True)
+class InPlace:
+    """A query that numbers its own rows and is quick to run again, so that it needs no copy."""
+
+    query: str
+    rows: int
+
+
+# Arrow batches, or the SQL of a relation that DuckDB can scan itself.
+Relation: TypeAlias = pa.RecordBatchReader | str | InPlace
+Keep = Callable[[Relation], None]
 
 
 class Source(Protocol):

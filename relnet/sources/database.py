@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from relnet import limits
 from relnet.errors import RelnetError, resolve_name
-from relnet.sources.catalog import ROWID, Sink, Source, Table
+from relnet.sources.catalog import ROWID, InPlace, Relation, Sink, Source, Table
 from relnet.sources.duckdb_file import DuckdbConnection, DuckdbFile
 from relnet.sources.folder import Folder
 from relnet.sources.frames import Frames
@@ -45,7 +45,7 @@ class Database:
         return self.tables[resolve_name(wanted, self.tables, f"{self.name} has no table")]
 
     def load(self, name: str, columns: Iterable[str]) -> None:
-        """Copy these columns into a workspace table of the same name, with row numbers."""
+        """Make these columns a workspace table of the same name, with row numbers."""
         table = self.table(name)
         present = self._stored_types.get(name.casefold(), {})
         wanted = {column.casefold() for column in columns} | present.keys()
@@ -100,8 +100,18 @@ class Database:
                 found = found.take(rows.argsort(kind="stable"))
             yield slice(start, start + len(rows)), found.remove_column(0)
 
-    def keep(self, name: str, relation: pa.RecordBatchReader | str) -> None:
-        """Store Arrow batches or a subquery as a workspace table, with row numbers."""
+    def keep(self, name: str, relation: Relation) -> None:
+        """Make it a workspace table, with row numbers."""
+        if isinstance(relation, InPlace):
+            self.workspace.execute(f"CREATE OR REPLACE VIEW {quote(name)} AS {relation.query}")
+        count = relation.rows if isinstance(relation, InPlace) else self._copy(name, relation)
+        limits.check_limit(count, limits.ROWS_PER_TABLE, f"Rows in {name}", "Use a part of it.")
+        stored = self.workspace.sql(f"FROM {quote(name)}")
+        types = zip(stored.columns, stored.types, strict=True)
+        self._stored_types[name.casefold()] = {c.casefold(): str(type_) for c, type_ in types}
+        self._row_counts[name.casefold()] = count
+
+    def _copy(self, name: str, relation: pa.RecordBatchReader | str) -> int:
         if not isinstance(relation, str):
             self.workspace.register("relnet_incoming", relation)
             relation = "relnet_incoming"
@@ -112,11 +122,7 @@ class Database:
                     FROM {relation}"""
             )
         self.workspace.unregister("relnet_incoming")
-        limits.check_limit(count, limits.ROWS_PER_TABLE, f"Rows in {name}", "Use a part of it.")
-        stored = self.workspace.sql(f"FROM {quote(name)}")
-        types = zip(stored.columns, stored.types, strict=True)
-        self._stored_types[name.casefold()] = {c.casefold(): str(type_) for c, type_ in types}
-        self._row_counts[name.casefold()] = count
+        return count
 
 
 @contextmanager

@@ -10,10 +10,10 @@ import duckdb
 import pyarrow as pa
 
 from relnet.errors import RelnetError
-from relnet.sources.catalog import Keep, Link, Table, short_names
+from relnet.sources.catalog import ROWID, InPlace, Keep, Link, Table, short_names
 from relnet.sources.locate import damaged, locked, shown
 from relnet.sources.ownership import columns_to_add, mark_for, own_table
-from relnet.sources.sql import first_line, literal, quote, quote_all
+from relnet.sources.sql import ROW, first_line, literal, quote, quote_all
 
 ALIAS = "relnet_source"
 
@@ -124,7 +124,18 @@ class DuckdbFile(_Duckdb):
 
     def read(self, table: Table, columns: list[str], keep: Keep) -> None:
         with self._explained():
-            keep(self._select(table, columns))
+            keep(self._in_place(table, columns) or self._select(table, columns))
+
+    def _in_place(self, table: Table, columns: list[str]) -> InPlace | None:
+        """DuckDB's own row numbers serve, unless deleted rows have left gaps in them."""
+        if table.is_view or ROWID in map(str.casefold, table.types):
+            return None
+        listed, place = quote_all(columns), self._places[table.name]
+        # The hash reads every value, so that a damaged file is found, and blamed, here.
+        query = f"SELECT count(*), max(rowid) + 1, max(hash({listed})) FROM {place}"
+        count, end, _ = self._connection.execute(query).fetchall()[0]
+        numbered = f"SELECT {listed}, rowid::INTEGER AS {ROW} FROM {place}"
+        return InPlace(numbered, count) if count == end else None
 
 
 class DuckdbConnection(_Duckdb):

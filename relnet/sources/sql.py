@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-ROW = '"#row"'  # the dense row number that every copied table gets
+ROW = '"#row"'  # the dense row number that every workspace table gets
 
 
 def quote(name: str) -> str:
