@@ -14,7 +14,6 @@ TRAINING_ALLOWANCE, RECURRENT_ALLOWANCE, SCORING_ALLOWANCE = 1024, 64, 65_536
 LARGE_JOB_ROWS = 500_000  # in one pass over the training examples
 MEMBERS, MEMBERS_WHEN_LONG, MEMBERS_WHEN_LARGE = 5, 3, 2
 SET_WIDTH, HEAD_WIDTH, EMBEDDING_WIDTH = 16, 64, 8
-WIDE_SET_WIDTH, WIDE_NUMBERS = 48, 100  # where the rows of a set have that many numbers
 FEW_EXAMPLES, TINY_EXAMPLES = 5000, 1000
 RAMPS, MOST_RAMPED_NUMBERS, MOST_RAMPED_WHEN_FEW = 4, 32, 128
 FINE_RAMPS, EXAMPLES_PER_FINE_NUMBER = 8, 200
@@ -174,8 +173,6 @@ def choose_design(
     ramps = (FINE_RAMPS if is_fine else RAMPS) if is_auto else 0
     most_ramped = MOST_RAMPED_NUMBERS if is_long else MOST_RAMPED_WHEN_FEW
     widths = {"bpmip": BPMIP_WIDTH, "minn": MINN_WIDTH}
-    if any(numbers[node.path] >= WIDE_NUMBERS for node in plan.sets):
-        widths["auto"] = WIDE_SET_WIDTH
     design = Design(
         network=network,
         cell=settings.cell or ("elman" if network in RECURRENT else None),
