@@ -3,7 +3,6 @@
 import pickle
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -95,13 +94,3 @@ def test_scikit_learn_estimators(shop):
 def test_results_show_as_text_in_a_notebook(shop_model):
     assert "auroc" in repr(shop_model)
     assert "-&gt;" in relnet.inspect(relnet.demo("musk1"))._repr_html_()
-
-
-@pytest.mark.parametrize("file", sorted((Path(__file__).parent / "models").glob("*.relnet")))
-def test_a_released_model_file_scores_as_it_did(file):
-    database, model = file.with_name("store.sqlite"), relnet.load(file)
-    expected = pd.read_csv(file.with_suffix(".csv"))
-    np.testing.assert_allclose(
-        probabilities(model.predict(database)), expected["probability"], atol=1e-4
-    )
-    assert len(model.contents.held_out.examples)

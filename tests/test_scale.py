@@ -41,8 +41,8 @@ def free_address():
 
 
 def test_small_chunks_and_mapped_arrays_change_nothing(monkeypatch):
-    file = Path(__file__).parent / "models/store.sqlite"
-    model = relnet.load(file.with_name("format1.relnet"))
+    file = Path(__file__).parent / "models/format1/store.sqlite"
+    model = relnet.load(file.with_name("store.relnet"))
     whole = model.predict(file)
     for module, name, value in [
         (store, "MEMORY_SHARE", 0),
@@ -164,7 +164,7 @@ def test_two_processes_fit_and_predict_like_one(run):
 
 
 def test_several_devices_predict_like_one():
-    file = Path(__file__).parent / "models/format1.relnet"
+    file = Path(__file__).parent / "models/format1/store.relnet"
     command = "predict", file.with_name("store.sqlite"), "--model", file
     printed, _ = start(*command, environment={"JAX_NUM_CPU_DEVICES": "3"}).communicate()
     found, expected = (
