@@ -35,9 +35,9 @@ def encoded(variant, folder):
         database.load(target, [email])
         (emails,) = database.by_row(target, [f'"{email}"'])
     order = np.argsort(emails.take(job.examples.rows).to_pylist())
-    arrays, found = job.arrays, {"label": job.examples.answers[order]}
+    arrays, found = job.arrays, {"label": job.examples.labels[order]}
     for visit in Walker(arrays, job.examples, 1000).walk(order[None]).descend():
-        table, served = plain.get(visit.node.table, visit.node.table), visit.examples[0]
+        table, example_ids = plain.get(visit.node.table, visit.node.table), visit.example_ids[0]
         columns = {
             (plain.get(i.table, i.table), plain.get(i.column, i.column), i.part): values
             for i, values in zip(
@@ -53,7 +53,7 @@ def encoded(variant, folder):
             uses = np.bincount(codes)
             columns[table, plain.get(column.name, column.name), column.kind] = uses[codes]
         for name, values in columns.items():
-            checksums = np.bincount(served, np.nan_to_num(values, nan=-7.0) ** 2, len(order))
+            checksums = np.bincount(example_ids, np.nan_to_num(values, nan=-7.0) ** 2, len(order))
             found[table, *name] = checksums[order]
     return found
 

@@ -34,7 +34,7 @@ def three_levels(parents, children):
 )
 def test_batches_hold_exactly_the_rows_of_a_join(parents, children, batch_size):
     path, job = three_levels([0, 0, *parents], [0, 0, *children])
-    walker = Walker(job.arrays, job.examples, allowance=10_000)
+    walker = Walker(job.arrays, job.examples, max_rows=10_000)
     packer = Packer(walker, EVERYONE)
     capacities = packer.capacities(batch_size)
     slots = packer.pack(EVERYONE, capacities)
@@ -42,26 +42,28 @@ def test_batches_hold_exactly_the_rows_of_a_join(parents, children, batch_size):
 
     _, middle, bottom = walker.walk(slots, capacities).descend()
     step, place = np.nonzero(bottom.rows >= 0)
-    owners = slots[step, middle.sets.owners[step, bottom.sets.owners[step, place]]]
+    segment_ids = slots[
+        step, middle.segments.segment_ids[step, bottom.segments.segment_ids[step, place]]
+    ]
     values = job.arrays.tables["c"].numbers[bottom.rows[step, place], 0]
     joined = sql(path, "SELECT a.id, x FROM a JOIN b ON b.a = a.id JOIN c ON c.b = b.id")
-    assert sorted(rows(owners, values)) == sorted(joined)
+    assert sorted(rows(segment_ids, values)) == sorted(joined)
 
 
 def test_a_huge_set_is_sampled_evenly_and_counted_exactly():
     _, job = three_levels([0] * 1000, [0, 0])
     _, middle, _ = Walker(job.arrays, job.examples, 10).walk(EVERYONE[None]).descend()
     assert middle.rows.tolist() == [list(range(50, 1000, 100))]
-    assert (middle.sets.fed[0, 0], middle.sets.sizes[0, 0]) == (10, 1000)
+    assert (middle.segments.n_sampled[0, 0], middle.segments.sizes[0, 0]) == (10, 1000)
 
 
 def test_pooling_and_its_gradient_match_jax_and_ignore_padding():
     values = np.random.default_rng(0).random((9, 4), np.float32)
     values[1] = values[0]  # equal rows share the gradient of their maximum
-    owners = np.array([0, 0, 0, 2, 3, 3, 4, 4, 4])  # 1 is empty, and 4 is padding
+    segment_ids = np.array([0, 0, 0, 2, 3, 3, 4, 4, 4])  # 1 is empty, and 4 is padding
 
     def ours(values):
-        total, peak = sum_and_max(values, owners, 4)
+        total, peak = sum_and_max(values, segment_ids, 4)
         return (total**2 + 3 * peak**2).sum()
 
     def plain(values):
@@ -81,7 +83,7 @@ def test_columns_of_a_large_table_stay_in_step():
     table, ids = job.arrays.tables["t"], job.examples.keys["id"].to_numpy()
     kinds = table.values[0].take(table.codes[job.examples.rows, 0])
     assert kinds.to_pylist() == [f"c{i}" for i in ids % 7]
-    assert np.array_equal(job.examples.answers, ids % 3)
+    assert np.array_equal(job.examples.labels, ids % 3)
     with open_database(Path("t.duckdb")) as database:
         database.load("t", ["id"])
         (found,) = database.by_row("t", ["id + 0 * (id IN (SELECT id FROM t WHERE id % 2))::INT"])

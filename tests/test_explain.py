@@ -92,7 +92,9 @@ def test_removing_rows_from_a_walk_equals_deleting_them(parents, children):
     for ours, theirs in zip(without(walk, gone).descend(), expected.descend(), strict=True):
         present = ours.rows >= 0
         np.testing.assert_equal(raw_numbers(arrays, ours)[present], raw_numbers(fewer, theirs)[0])
-        assert not ours.sets or np.array_equal(ours.sets.owners[present], theirs.sets.owners[0])
+        assert not ours.segments or np.array_equal(
+            ours.segments.segment_ids[present], theirs.segments.segment_ids[0]
+        )
 
 
 def test_importance_refuses_another_database_with_the_same_keys(shop, shop_model):

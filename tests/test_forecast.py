@@ -66,7 +66,7 @@ def test_labels_equal_plain_sql(history, forecast, over, plain, horizon):
                 ) AS label FROM customer c, cutoffs WHERE signup < at)
             SELECT * FROM labelled WHERE label NOT NULL ORDER BY id, at""",
     )
-    assert rows(job.examples.keys["id"], cutoffs, job.examples.answers) == expected
+    assert rows(job.examples.keys["id"], cutoffs, job.examples.labels) == expected
     ((last_order,),) = sql(history, "SELECT date(max(placed), '+1 day') FROM orders")
     assert np.datetime64(max(cutoffs)) + horizon <= np.datetime64(last_order)
 
@@ -78,8 +78,8 @@ def test_validation_and_backtests_learn_only_from_closed_windows(history):
     holdout = hold_out(job.examples, Fold(everyone, everyone[:0]), job.label, 5, 0, horizon)
     latest = cutoffs[holdout.by_member[0]]
     assert latest.max() == cutoffs.max()
-    assert cutoffs[holdout.trains[0]].max() + horizon <= latest.min()
-    assert holdout.trains.any(axis=0).all()
+    assert cutoffs[holdout.train_mask[0]].max() + horizon <= latest.min()
+    assert holdout.train_mask.any(axis=0).all()
     for fold in walk_forward(job.examples, 3, horizon):
         assert cutoffs[fold.training].max() + horizon <= cutoffs[fold.test].min()
 

@@ -86,18 +86,18 @@ def test_test_rows_have_no_say_in_the_model(shop):
 def test_a_held_out_row_does_not_choose_its_own_round_or_calibration():
     rng = np.random.default_rng(0)
     holdout = Holdout([np.arange(30), np.arange(30, 60)], np.ones((2, 60), bool))
-    answers, rounds = rng.integers(0, 2, 60), rng.normal(size=(20, 60, 1))
+    labels, rounds = rng.integers(0, 2, 60), rng.normal(size=(20, 60, 1))
 
-    def predicted(answers):
-        stopping = Stopping(Classification((-0.7, -0.7)), holdout, answers)
+    def predicted(labels):
+        stopping = Stopping(Classification((-0.7, -0.7)), holdout, labels)
         for outputs in rounds:
             stopping.record(outputs)
         return stopping.held_out_predictions()
 
-    flipped = np.concatenate([1 - answers[:30], answers[30:]])
+    flipped = np.concatenate([1 - labels[:30], labels[30:]])
     # Only the sharpness by which rounds are compared is shared.
-    assert np.array_equal(predicted(answers)[:30], predicted(flipped)[:30])
-    assert not np.array_equal(predicted(answers)[30:], predicted(flipped)[30:])
+    assert np.array_equal(predicted(labels)[:30], predicted(flipped)[:30])
+    assert not np.array_equal(predicted(labels)[30:], predicted(flipped)[30:])
 
 
 def test_a_group_stays_in_one_fold_and_every_row_trains_some_member(shop):
@@ -106,8 +106,8 @@ def test_a_group_stays_in_one_fold_and_every_row_trains_some_member(shop):
     for fold in random_folds(job.examples, job.label, 4, 1, seed=0):
         assert not set(groups[fold.test]) & set(groups[fold.training])
         holdout = hold_out(job.examples, fold, job.label, 5, seed=0)
-        assert np.array_equal(np.flatnonzero(holdout.trains.any(axis=0)), fold.training)
-        for held, trains in zip(holdout.by_member, holdout.trains, strict=True):
+        assert np.array_equal(np.flatnonzero(holdout.train_mask.any(axis=0)), fold.training)
+        for held, trains in zip(holdout.by_member, holdout.train_mask, strict=True):
             assert not set(groups[held]) & set(groups[trains])
 
 

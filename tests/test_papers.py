@@ -26,10 +26,12 @@ SET = Node("s", "s", Edge(Link("s", ("a",), "t", ("id",)), False, "Sn"))
 
 def set_batch(sizes, numbers, padding=3):
     """One batch of one set node, with the host's extra first axis."""
-    owners = np.repeat(np.arange(len(sizes) + 1), [*sizes, padding])
+    segment_ids = np.repeat(np.arange(len(sizes) + 1), [*sizes, padding])
     numbers = np.vstack([numbers, np.full((padding, numbers.shape[1]), np.nan)]).astype(np.float32)
-    slots, sizes = np.zeros((1, 0, len(owners)), np.int32), np.array([sizes])
-    return Batch(owners[None] < sizes.size, numbers.T[None], slots, (), owners[None], sizes, sizes)
+    slots, sizes = np.zeros((1, 0, len(segment_ids)), np.int32), np.array([sizes])
+    return Batch(
+        segment_ids[None] < sizes.size, numbers.T[None], slots, (), segment_ids[None], sizes, sizes
+    )
 
 
 def first(tree):
@@ -62,7 +64,7 @@ def test_a_cell_over_packed_sets_matches_a_plain_loop(cell):
         time, lane = divmod(batch.lanes.lasts[owner], batch.lanes.rows.shape[1])
         end = lane * len(batch.lanes.rows) + time + 1
         order = fed[end - size : end]
-        assert sorted(order) == np.flatnonzero(batch.owners == owner).tolist()
+        assert sorted(order) == np.flatnonzero(batch.segment_ids == owner).tolist()
         expected = plain(flagged[order] if size else np.zeros((1, 3)))
         np.testing.assert_allclose(found[owner], expected, atol=1e-4)
 

@@ -11,8 +11,8 @@ from relnet.batching.gather import raw_numbers
 from relnet.batching.walk import Walker
 from relnet.features.arrays import load_for_plan, read_arrays
 from relnet.features.examples import examples_to_score
-from relnet.features.joins import Children
-from relnet.features.running import run_along
+from relnet.features.joins import ChildIndex
+from relnet.features.running import running_totals
 from relnet.features.store import Store
 from relnet.sources.database import open_database
 from relnet.training.folds import Fold, hold_out
@@ -30,7 +30,7 @@ def seen_by(path, plan, where=None):
         plan = load_for_plan(database, plan, whole_target=True)
         examples = examples_to_score(database, plan, where, None)
         arrays = read_arrays(database, plan)
-    walk = Walker(arrays, examples, allowance=5).walk(np.arange(len(examples))[None])
+    walk = Walker(arrays, examples, max_rows=5).walk(np.arange(len(examples))[None])
     return {
         visit.node.path: (
             raw_numbers(arrays, visit)[0],
@@ -179,7 +179,7 @@ def test_a_tables_time_is_its_earliest_date_that_is_no_stamp():
     sql(path, "ALTER TABLE event RENAME imported_once TO snapshot")
     plan = plan_of(path, **LOAN, time="date")
     assert paths_of(plan) == {"loan", "loan/event"}
-    assert [str(clock) for clock in plan.edges[0].clocks] == ["event.opened"]
+    assert [str(clock) for clock in plan.edges[0].time_sources] == ["event.opened"]
 
 
 def test_the_first_member_is_scored_on_the_latest_rows_and_learns_from_earlier_ones():
@@ -187,8 +187,8 @@ def test_the_first_member_is_scored_on_the_latest_rows_and_learns_from_earlier_o
     everyone = np.arange(30)
     holdout = hold_out(job.examples, Fold(everyone, everyone[:0]), job.label, 5, seed=0)
     assert holdout.by_member[0].tolist() == list(range(24, 30))
-    assert np.flatnonzero(holdout.trains[0]).tolist() == list(range(24))
-    assert holdout.trains.any(axis=0).all()
+    assert np.flatnonzero(holdout.train_mask[0]).tolist() == list(range(24))
+    assert holdout.train_mask.any(axis=0).all()
 
 
 @given(st.lists(st.lists(st.none() | st.integers(-9, 9), max_size=40), min_size=1, max_size=4))
@@ -197,8 +197,8 @@ def test_summaries_match_numpy(sets):
     numbers = np.array([*(v for values in sets for v in values), None], np.float32)[:, None]
     ends = np.cumsum(sizes)
     visible = ends - sizes // 3
-    link = Children(ends - sizes, ends, np.arange(len(numbers)))
-    found = run_along(Store(10**9), numbers, link).summaries(ends - sizes, visible)
+    link = ChildIndex(ends - sizes, ends, np.arange(len(numbers)))
+    found = running_totals(Store(10**9), numbers, link).summaries(ends - sizes, visible)
     for summaries, start, end in zip(found, ends - sizes, visible, strict=True):
         x = np.ma.masked_invalid(np.append(np.nan, numbers[start:end, 0]))
         expected = [
@@ -246,13 +246,13 @@ def test_items_are_dated_by_their_orders_despite_gaps_and_rare_dates():
         ),
     }
     plan = plan_of(write_sqlite("t.db", tables), target="product", label="y", time="asked")
-    assert [str(clock) for clock in plan.edges[0].clocks] == ["orders.placed"]
+    assert [str(clock) for clock in plan.edges[0].time_sources] == ["orders.placed"]
 
 
 @pytest.mark.parametrize("name", ["booked", "changed_at"])
 def test_an_ignored_or_oddly_named_date_still_dates_its_rows(name):
     plan = plan_of(history("date", f"{name} TEXT", offset=-5), **LOAN, ignore=f"event.{name}")
-    assert [str(clock) for clock in plan.edges[0].clocks] == [f"event.{name}"]
+    assert [str(clock) for clock in plan.edges[0].time_sources] == [f"event.{name}"]
 
 
 def test_replies_to_a_dated_post_get_a_question():

@@ -67,8 +67,8 @@ def financial_rows(financial: Path) -> Rows:
     for network in recurrent_networks():
         job = job_for(financial, **task | network)
         yield [f"{network['network']}, {network['cell']}", "74-85", *two_thirds_accuracies([job])]
-    assert job.examples.answers is not None
-    yield ["majority class", "85", float(100 - 100 * job.examples.answers.mean())]
+    assert job.examples.labels is not None
+    yield ["majority class", "85", float(100 - 100 * job.examples.labels.mean())]
 
 
 def main() -> None:

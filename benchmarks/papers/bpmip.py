@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.papers.protocols import training_for
-from relnet.features.joins import Children
-from relnet.features.labels import Floats
+from relnet.array_types import Floats
+from relnet.features.joins import ChildIndex
 from relnet.training.defaults import BPMIP_EPOCHS, BPMIP_RATE, BPMIP_WIDTH, MEMBERS
 from relnet.training.folds import Fold
 from relnet.verbs.job import Job
@@ -21,13 +21,13 @@ EPOCHS = np.arange(10, BPMIP_EPOCHS + 1, 10)
 
 def accuracy_by_epoch(job: Job, folds: list[Fold]) -> Floats:
     """[folds, networks, EPOCHS]: test accuracy of five networks that learn from all nine folds."""
-    assert job.examples.answers is not None
+    assert job.examples.labels is not None
     training, curves = training_for(job, folds), []
     everyone_trains = np.ones((MEMBERS, len(job.examples)), bool)
     for number, fold in enumerate(folds):
         run, accuracies = training.begin(number), []
         epochs = [0.0]
-        test, truth = [run.scoring_batches(fold.test)] * MEMBERS, job.examples.answers[fold.test]
+        test, truth = [run.scoring_batches(fold.test)] * MEMBERS, job.examples.labels[fold.test]
         while epochs[-1] < BPMIP_EPOCHS:
             run.train_round(everyone_trains)
             epochs.append(run.gathered_examples / len(fold.training))
@@ -58,9 +58,9 @@ def draw_curves(curves: dict[str, Floats], path: Path) -> None:
 
 def instance_backpropagation(job: Job, folds: list[Fold]) -> float:
     """Every instance carries its bag's label, and a bag is positive if any instance is."""
-    (node,), answers = job.arrays.plan.root.children, job.examples.answers
+    (node,), labels = job.arrays.plan.root.children, job.examples.labels
     link = node.edge and job.arrays.edges[node.edge]
-    assert isinstance(link, Children) and answers is not None
+    assert isinstance(link, ChildIndex) and labels is not None
     example_of_row = np.argsort(job.examples.rows)
     bags = np.repeat(example_of_row, (link.ends - link.starts)[:-1])
     instances, right = job.arrays.tables[node.table].numbers[link.rows[:-1]], 0
@@ -76,7 +76,7 @@ def instance_backpropagation(job: Job, folds: list[Fold]) -> float:
         )
         model, trains = make_pipeline(StandardScaler(), network), np.isin(bags, fold.training)
         with warnings.catch_warnings(action="ignore"):
-            model.fit(instances[trains], answers[bags[trains]])
+            model.fit(instances[trains], labels[bags[trains]])
         positive = np.bincount(bags, model.predict(instances)) > 0
-        right += int((positive[fold.test] == answers[fold.test]).sum())
-    return 100 * right / len(answers)
+        right += int((positive[fold.test] == labels[fold.test]).sum())
+    return 100 * right / len(labels)

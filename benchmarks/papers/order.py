@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.papers.protocols import folds_for, training_for
 from relnet.batching.walk import Walker
 from relnet.features.arrays import Arrays
-from relnet.features.joins import Children
+from relnet.features.joins import ChildIndex
 from relnet.training.scoring import Predictor, Scorer
 from relnet.verbs.job import Job
 
@@ -20,9 +20,7 @@ def movement(job: Job) -> list[str]:
     training = training_for(job, [fold])
     fitted, by_order = training.fit(0).fitted, []
     for _ in range(ORDERS):
-        walker = Walker(
-            _shuffled(job.arrays, rng), job.examples, training.ensemble.design.allowance
-        )
+        walker = Walker(_shuffled(job.arrays, rng), job.examples, training.ensemble.design.max_rows)
         scorer = Scorer(training.ensemble, walker, fold.test)
         by_order.append(
             Predictor(training.ensemble, fitted, walker.arrays).predict(scorer, fold.test, rng)[
@@ -36,7 +34,7 @@ def movement(job: Job) -> list[str]:
 def _shuffled(arrays: Arrays, rng: np.random.Generator) -> Arrays:
     edges = dict(arrays.edges)
     for edge, link in edges.items():
-        if isinstance(link, Children):
+        if isinstance(link, ChildIndex):
             parents = np.repeat(np.arange(len(link.starts)), link.ends - link.starts)
             order = np.lexsort((rng.random(len(parents)), parents))
             edges[edge] = replace(link, rows=link.rows[np.append(order, -1)])

@@ -33,11 +33,11 @@ def training_for(job: Job, folds: list[Fold]) -> Training:
 
 
 def hits_by_fold(job: Job, folds: list[Fold]) -> Iterator[NDArray[np.bool_]]:
-    assert job.examples.answers is not None
+    assert job.examples.labels is not None
     training = training_for(job, folds)
     for number, fold in enumerate(folds):
         predictions = training.predict(training.fit(number).fitted, fold.test)
-        yield predictions.argmax(axis=1) == job.examples.answers[fold.test]
+        yield predictions.argmax(axis=1) == job.examples.labels[fold.test]
 
 
 def accuracy(job: Job, folds: list[Fold]) -> float:
@@ -51,6 +51,6 @@ def two_thirds_accuracies(jobs: list[Job]) -> list[float]:
     splits = [folds_for(job, 3)[0] for job in jobs]
     folds = [Fold(f.training + i * count, f.test + i * count) for i, f in enumerate(splits)]
     examples = jobs[0].examples.take(np.tile(np.arange(count), len(jobs)))
-    answers = np.concatenate([np.asarray(job.examples.answers) for job in jobs])
-    joint = replace(jobs[0], examples=replace(examples, answers=answers))
+    labels = np.concatenate([np.asarray(job.examples.labels) for job in jobs])
+    joint = replace(jobs[0], examples=replace(examples, labels=labels))
     return [float(100 * hits.mean()) for hits in hits_by_fold(joint, folds)]

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from relnet.batching.walk import Visit
 from relnet.features.arrays import Arrays
-from relnet.features.encoders import Encoder, slots_of
+from relnet.features.encoders import Encoder, category_ids_of
 from relnet.plan.numbers import reads_as_age
-from relnet.schema.times import ALWAYS, NEVER
+from relnet.schema.times import NEG_INF_TIME, POS_INF_TIME
 from relnet.schema.values import DAY
 
 Array = Any  # NumPy's on the host, JAX's inside a compiled program
@@ -27,8 +27,8 @@ class Batch(NamedTuple):
     numbers: Array  # [numbers, rows]: raw, in the order of `number_inputs`
     slots: Array  # [categories, rows]: places in the vocabularies
     children: tuple["Batch", ...]
-    owners: Array = None  # for a set, as in `Sets`
-    fed: Array = None
+    segment_ids: Array = None  # for a set, as in `Segments`
+    n_sampled: Array = None
     sizes: Array = None
     lanes: Any = None
 
@@ -38,7 +38,11 @@ class Gatherer:
         self._arrays = arrays
         self._slots = {
             node.path: list(
-                map(slots_of, arrays.tables[node.table].values, encoders[node.path].vocabularies)
+                map(
+                    category_ids_of,
+                    arrays.tables[node.table].values,
+                    encoders[node.path].vocabularies,
+                )
             )
             for node in arrays.plan.root.descend()
         }
@@ -50,10 +54,12 @@ class Gatherer:
             slots[:, position] = slot_of_code.take(codes[:, position])
         children = tuple(map(self.gather, visit.children))
         batch = Batch(visit.rows >= 0, raw_numbers(self._arrays, visit).mT, slots, children)
-        if sets := visit.sets:
+        if sets := visit.segments:
             # The latest rows of a set are no sample of it, so their sum is not scaled up.
-            sizes = sets.fed if visit.node.is_ordered else sets.sizes
-            return batch._replace(owners=sets.owners, fed=sets.fed, sizes=sizes)
+            sizes = sets.n_sampled if visit.node.is_ordered else sets.sizes
+            return batch._replace(
+                segment_ids=sets.segment_ids, n_sampled=sets.n_sampled, sizes=sizes
+            )
         return batch
 
 
@@ -75,7 +81,7 @@ def _date_parts(arrays: Arrays, visit: Visit) -> Iterator[Array]:
     node, cutoffs, table = visit.node, visit.cutoffs, arrays.plan.tables[visit.node.table]
     for column, date in zip(table.of_kind("date"), arrays.tables[node.table].dates, strict=True):
         moments, is_age = date.take(visit.rows), reads_as_age(arrays.plan, node, column)
-        is_hidden = moments == NEVER
+        is_hidden = moments == POS_INF_TIME
         is_checked = column.name in table.known_in_advance or (
             node.edge and node.edge.is_dated_by(column)
         )
@@ -88,18 +94,18 @@ def _date_parts(arrays: Arrays, visit: Visit) -> Iterator[Array]:
 
 
 def _set_parts(arrays: Arrays, visit: Visit) -> Iterator[Array]:
-    if visit.sets and visit.sets.later is not None:
-        yield np.log1p(visit.sets.later, dtype=np.float32)
+    if visit.segments and visit.segments.n_later is not None:
+        yield np.log1p(visit.segments.n_later, dtype=np.float32)
     for child in visit.children:
-        sets, edge = child.sets, child.node.edge
+        sets, edge = child.segments, child.node.edge
         if not (sets and edge):
             continue
         yield np.log1p(sets.sizes, dtype=np.float32)
-        if child.node.is_ordered and (moments := arrays.edges[edge].moments) is not None:
+        if child.node.is_ordered and (moments := arrays.edges[edge].timestamps) is not None:
             for places in (sets.starts, sets.ends - 1):
                 found = moments.take(places)
                 yield np.where(
-                    (sets.sizes > 0) & (found != ALWAYS), _age(visit.cutoffs, found), np.nan
+                    (sets.sizes > 0) & (found != NEG_INF_TIME), _age(visit.cutoffs, found), np.nan
                 )
         if child.node.is_summarised:
             yield arrays.running[edge].summaries(sets.starts, sets.ends)

@@ -8,7 +8,8 @@ from itertools import count
 
 import numpy as np
 
-from relnet.batching.walk import Capacities, Ints, Walker
+from relnet.array_types import Ints
+from relnet.batching.walk import Capacities, Walker
 from relnet.plan.numbers import number_inputs
 from relnet.plan.tree import Node, Plan
 
@@ -27,13 +28,15 @@ class Packer:
         self.longest = dict.fromkeys(self._paths[1:], 1)
         widths = [_inputs(plan, node) for node in (plan.root, *plan.sets)]
         for part in walker.in_parts(examples):
-            served = part.examples[0]
-            sets = [(visit, visit.sets) for visit in part.descend() if visit.sets]
+            example_ids = part.example_ids[0]
+            sets = [(visit, visit.segments) for visit in part.descend() if visit.segments]
             for column, (visit, found) in enumerate(sets, start=1):
-                rows = np.bincount(visit.examples[0] - served.min(), minlength=np.ptp(served) + 1)
-                self._rows[served, column] = rows[served - served.min()]
+                rows = np.bincount(
+                    visit.example_ids[0] - example_ids.min(), minlength=np.ptp(example_ids) + 1
+                )
+                self._rows[example_ids, column] = rows[example_ids - example_ids.min()]
                 path = visit.node.path
-                self.longest[path] = max(self.longest[path], int(found.fed.max(initial=0)))
+                self.longest[path] = max(self.longest[path], int(found.n_sampled.max(initial=0)))
         totals = self._rows.sum(axis=0)
         self.inputs_per_row = max(1.0, float(totals @ widths / max(1, totals.sum())))
 

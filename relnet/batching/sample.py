@@ -2,9 +2,10 @@
 
 from itertools import repeat
 
+from relnet.array_types import Ints
 from relnet.batching.gather import raw_numbers
 from relnet.batching.packing import Packer
-from relnet.batching.walk import Ints, Visit, Walker
+from relnet.batching.walk import Visit, Walker
 from relnet.features.encoders import Encoder, fit_scales, fit_vocabulary, vocabulary_size
 
 SAMPLED_ROWS, SAMPLED_INPUTS = 1_000_000, 30_000_000
@@ -25,9 +26,9 @@ def fit_encoders(
         node, present = visit.node, visit.rows >= 0
         numbers = raw_numbers(arrays, visit)[present]
         scales = fit_scales(numbers[:: 1 + len(numbers) // SCALED_ROWS], ramps[node.path])
-        table, served = arrays.tables[node.table], visit.examples[present]
+        table, example_ids = arrays.tables[node.table], visit.example_ids[present]
         codes = table.codes.take(visit.rows[present], axis=0).T
         sizes = map(vocabulary_size, arrays.plan.tables[node.table].categories)
-        vocabularies = list(map(fit_vocabulary, table.values, codes, repeat(served), sizes))
+        vocabularies = list(map(fit_vocabulary, table.values, codes, repeat(example_ids), sizes))
         encoders[node.path] = Encoder(scales, vocabularies)
     return encoders

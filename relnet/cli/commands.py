@@ -9,6 +9,7 @@ import click
 
 import relnet
 from relnet.cli import options
+from relnet.errors import command_line_wording
 
 
 class _Notices(logging.Handler):
@@ -23,7 +24,8 @@ class _Commands(click.Group):
         log.setLevel(logging.INFO)
         log.addHandler(notices)
         try:
-            return super().invoke(ctx)
+            with command_line_wording():
+                return super().invoke(ctx)
         except relnet.RelnetError as error:
             raise click.ClickException(str(error).strip()) from error
         finally:

@@ -11,12 +11,12 @@ from itertools import repeat
 
 import numpy as np
 
+from relnet.array_types import Floats
 from relnet.batching.gather import Batch
 from relnet.batching.walk import Visit, Walker
 from relnet.explaining.removal import without
 from relnet.explaining.trial import Subject
 from relnet.features.examples import Examples
-from relnet.features.labels import Floats
 from relnet.network.ensemble import Weights
 from relnet.plan.tree import Node
 from relnet.training.scoring import Scorer
@@ -43,16 +43,16 @@ class Judges:
         self, subject: Subject, examples: Examples, members: list[Weights], judge: np.ndarray
     ) -> None:
         """`judge` says which of the members scores each example."""
-        assert examples.answers is not None
+        assert examples.labels is not None
         self._subject, design = subject, subject.ensemble.design
         shares = [np.flatnonzero(judge == member) for member in np.unique(judge)]
         self._members = subject.ensemble.devices.shared([members[i] for i in np.unique(judge)])
-        walker = Walker(subject.arrays, examples, design.allowance, design.latest)
+        walker = Walker(subject.arrays, examples, design.max_rows, design.latest)
         everyone = np.arange(len(examples))
         self._scorer = scorer = Scorer(subject.ensemble, walker, everyone, max(map(len, shares)))
         self._walks = [list(scorer.walks(share)) for share in shares]
         self._runs = [[self._gather(walk) for walk, _ in walks] for walks in self._walks]
-        self._answers = examples.answers[np.concatenate(shares)]
+        self._labels = examples.labels[np.concatenate(shares)]
         self._order = np.argsort(np.concatenate(shares))
 
     def outputs(self) -> Floats:
@@ -60,11 +60,11 @@ class Judges:
 
     def importance(self) -> tuple[list[Importance], list[PathImportance]]:
         objective, outputs = self._subject.predictor.fitted.objective, self._outputs(self._runs)
-        own = objective.errors(outputs, self._answers).mean()
-        trivial = objective.errors(0 * outputs, self._answers).mean()
+        own = objective.errors(outputs, self._labels).mean()
+        trivial = objective.errors(0 * outputs, self._labels).mean()
 
         def score(runs: list[list[Batch]]) -> float:
-            error = objective.errors(self._outputs(runs), self._answers).mean()
+            error = objective.errors(self._outputs(runs), self._labels).mean()
             return float((error - own) / max(trivial, 1e-9))
 
         columns = [

@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from relnet.batching.walk import Ints, Visit
+from relnet.array_types import Ints
+from relnet.batching.walk import Visit
 from relnet.explaining import wording
 from relnet.explaining.trial import Probes, Trial
 from relnet.features.keys import key_texts
@@ -57,7 +58,7 @@ def find_reasons(trial: Trial, most: int, tried: int) -> pa.Table:
     for number in np.unique(found["source"]):
         own, source = found["source"] == number, sources[number]
         columns = _describe(trial, source, slopes, found[own], effects[own])
-        examples = trial.walk.examples.ravel()[found["example"][own]]
+        examples = trial.walk.example_ids.ravel()[found["example"][own]]
         tables.append(
             pa.table(
                 [examples, found["rank"][own], *columns, wording.rounded(effects[own])], COLUMNS
@@ -70,9 +71,9 @@ def _sources(trial: Trial) -> Iterator[_Source]:
     def below(visit: Visit, slots: Ints) -> Iterator[_Source]:
         for child in visit.children:
             own = slots
-            if child.sets:
-                owners = np.minimum(child.sets.owners, slots.shape[1] - 1)
-                yield _Source(child, own := np.take_along_axis(slots, owners, axis=1))
+            if child.segments:
+                segment_ids = np.minimum(child.segments.segment_ids, slots.shape[1] - 1)
+                yield _Source(child, own := np.take_along_axis(slots, segment_ids, axis=1))
             yield from below(child, own)
 
     slots = np.broadcast_to(np.arange(trial.walk.rows.shape[1]), trial.walk.rows.shape)
@@ -131,10 +132,12 @@ def _is_owed_to_a_nested_row(
         outer, own = sources[number].visit, found["source"] == number
         nested = np.zeros(outer.rows.shape)
         for inner in (child for visit in outer.joined() for child in visit.children):
-            if inner.sets:
+            if inner.segments:
                 theirs = found["source"] == numbers[inner.node.path]
                 batch, place = found["batch"][theirs], found["place"][theirs]
-                np.add.at(nested, (batch, inner.sets.owners[batch, place]), effects[theirs])
+                np.add.at(
+                    nested, (batch, inner.segments.segment_ids[batch, place]), effects[theirs]
+                )
         shares = nested[found["batch"][own], found["place"][own]] * np.sign(effects[own])
         is_owed[own] = shares > np.abs(effects[own]) / 2
     return is_owed

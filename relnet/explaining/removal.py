@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from relnet.batching.walk import Ints, Visit
-
-Mask = NDArray[np.bool_]
+from relnet.array_types import Ints, Mask
+from relnet.batching.walk import Visit
 
 
 def without(visit: Visit, gone: dict[str, Mask]) -> Visit:
@@ -22,32 +21,40 @@ def without(visit: Visit, gone: dict[str, Mask]) -> Visit:
 
 def _close_up(visit: Visit, gone: dict[str, Mask], stays: Mask, order: Ints) -> Visit:
     """`stays` and `order` are those of the node above."""
-    sets, leaves = visit.sets, gone.get(visit.node.path, np.False_)
+    sets, leaves = visit.segments, gone.get(visit.node.path, np.False_)
     if sets:
         count, above = order.shape[1], order
-        stays = _at(_padded(stays, False), sets.owners) & ~leaves
-        owners = np.where(stays, _at(_padded(np.argsort(above), count), sets.owners), count)
-        order = np.argsort(owners, kind="stable")
-        owners = _at(owners, order).astype(np.int32)
-        flat = (owners + (count + 1) * np.arange(len(owners))[:, None]).ravel()
-        fed = np.bincount(flat, minlength=len(owners) * (count + 1)).reshape(len(owners), -1)
-        fed, starts = fed[:, :count].astype(sets.fed.dtype), _at(sets.starts, above)
-        later = _at(_padded(np.cumsum(fed, axis=1), 0), owners) - 1 - np.arange(owners.shape[1])
+        stays = _at(_padded(stays, False), sets.segment_ids) & ~leaves
+        segment_ids = np.where(
+            stays, _at(_padded(np.argsort(above), count), sets.segment_ids), count
+        )
+        order = np.argsort(segment_ids, kind="stable")
+        segment_ids = _at(segment_ids, order).astype(np.int32)
+        flat = (segment_ids + (count + 1) * np.arange(len(segment_ids))[:, None]).ravel()
+        fed = np.bincount(flat, minlength=len(segment_ids) * (count + 1)).reshape(
+            len(segment_ids), -1
+        )
+        fed, starts = fed[:, :count].astype(sets.n_sampled.dtype), _at(sets.starts, above)
+        later = (
+            _at(_padded(np.cumsum(fed, axis=1), 0), segment_ids)
+            - 1
+            - np.arange(segment_ids.shape[1])
+        )
         sets = replace(
             sets,
-            owners=owners,
-            fed=fed,
+            segment_ids=segment_ids,
+            n_sampled=fed,
             starts=starts,
             ends=np.where(fed > 0, _at(sets.ends, above), starts),
-            sizes=np.where(fed > 0, _at(sets.sizes - sets.fed, above) + fed, 0),
-            later=None if sets.later is None else np.maximum(later, 0),
+            sizes=np.where(fed > 0, _at(sets.sizes - sets.n_sampled, above) + fed, 0),
+            n_later=None if sets.n_later is None else np.maximum(later, 0),
         )
     else:
         stays = stays & ~leaves
     return Visit(
         visit.node,
         _at(np.where(stays, visit.rows, -1), order),
-        _at(visit.examples, order),
+        _at(visit.example_ids, order),
         None if visit.cutoffs is None else _at(visit.cutoffs, order),
         tuple(_close_up(child, gone, stays, order) for child in visit.children),
         sets,

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from relnet.array_types import Floats
 from relnet.batching.walk import Visit
 from relnet.explaining import wording
 from relnet.explaining.importance import Importance
 from relnet.explaining.trial import Subject, Trial
-from relnet.features.labels import Floats
 from relnet.plan.fields import Field
 from relnet.plan.numbers import number_inputs
 
@@ -91,16 +91,16 @@ def _samples(trial: Trial, path: str, fields: list[Field]) -> Iterator[list[NDAr
     visit, arrays = _visit(trial, path), trial.subject.arrays
     batches = wording.by_path(trial.walk, trial.run)
     waiting = np.random.default_rng(0).permutation(np.flatnonzero(visit.rows >= 0))
-    filled = np.flatnonzero(trial.walk.examples >= 0)
+    filled = np.flatnonzero(trial.walk.example_ids >= 0)
     for _ in range(PASSES):
-        examples, firsts = np.unique(visit.examples.ravel()[waiting], return_index=True)
+        examples, firsts = np.unique(visit.example_ids.ravel()[waiting], return_index=True)
         at, waiting = (
             np.unravel_index(waiting[firsts], visit.rows.shape),
             np.delete(waiting, firsts),
         )
         gone = np.zeros(visit.rows.shape, bool)
         gone[at] = True
-        slots = filled[np.searchsorted(trial.walk.examples.ravel()[filled], examples)]
+        slots = filled[np.searchsorted(trial.walk.example_ids.ravel()[filled], examples)]
         sample: list[NDArray[Any]] = [trial.effects({path: gone}).ravel()[slots]]
         for field in fields:
             if _is_category(field):

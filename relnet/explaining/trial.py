@@ -12,12 +12,12 @@ import pyarrow as pa
 from jax import Array
 from numpy.typing import NDArray
 
+from relnet.array_types import Floats, Mask
 from relnet.batching.gather import Batch
 from relnet.batching.walk import Visit, Walker
-from relnet.explaining.removal import Mask, without
+from relnet.explaining.removal import without
 from relnet.features.arrays import Arrays
 from relnet.features.examples import Examples
-from relnet.features.labels import Floats
 from relnet.network.ensemble import Ensemble, Weights
 from relnet.plan.fields import fields_of
 from relnet.training.objectives import Regression
@@ -46,7 +46,7 @@ class Subject:
 
     def trials(self, examples: Examples, at_once: int | None = None) -> Iterator["Trial"]:
         design, everyone = self.ensemble.design, np.arange(len(examples), dtype=np.int32)
-        walker = Walker(self.arrays, examples, design.allowance, design.latest)
+        walker = Walker(self.arrays, examples, design.max_rows, design.latest)
         scorer = Scorer(self.ensemble, walker, everyone, at_once)
         return (Trial(self, scorer, walk) for walk, _ in scorer.walks(everyone))
 

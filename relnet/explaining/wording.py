@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from relnet.array_types import Floats, Ints
 from relnet.batching.gather import Batch
-from relnet.batching.walk import Ints, Visit
+from relnet.batching.walk import Visit
 from relnet.features.arrays import Arrays
-from relnet.features.labels import Floats
 from relnet.plan.fields import Field
 
 LONGEST_VALUE = 60

@@ -11,13 +11,13 @@ import numpy as np
 
 from relnet.errors import RelnetError, find_name, suggest
 from relnet.features.examples import Examples
-from relnet.features.joins import Children, Parents, join_downward, join_upward
-from relnet.features.running import Running, run_along
+from relnet.features.joins import ChildIndex, ParentIndex, join_downward, join_upward
+from relnet.features.running import RunningTotals, running_totals
 from relnet.features.store import Store
 from relnet.features.tables import TableArrays, read_table
 from relnet.plan.tree import Edge, Node, Plan
-from relnet.schema.columns import Column, respell
-from relnet.schema.times import NEVER, Clock
+from relnet.schema.columns import Column, redetect_format
+from relnet.schema.times import POS_INF_TIME, TimeSource
 from relnet.schema.words import split_words
 from relnet.sources.catalog import ROWID
 from relnet.sources.database import Database
@@ -28,8 +28,8 @@ from relnet.sources.sql import ROW, quote
 class Arrays:
     plan: Plan
     tables: dict[str, TableArrays]
-    edges: dict[Edge, Parents | Children]
-    running: dict[Edge, Running]  # for the sets that are summarised
+    edges: dict[Edge, ParentIndex | ChildIndex]
+    running: dict[Edge, RunningTotals]  # for the sets that are summarised
 
     def digest(self, examples: Examples, *others: object) -> str:
         """Tells these data, with anything else that can be printed, from any others."""
@@ -45,9 +45,9 @@ class Arrays:
     def rows_without_date(self) -> dict[str, int]:
         """By table, the linked rows that no cutoff shows."""
         counts = {
-            edge.table: int(np.count_nonzero(link.moments[:-1] == NEVER))
+            edge.table: int(np.count_nonzero(link.timestamps[:-1] == POS_INF_TIME))
             for edge, link in self.edges.items()
-            if isinstance(link, Children) and link.moments is not None
+            if isinstance(link, ChildIndex) and link.timestamps is not None
         }
         return {table: count for table, count in counts.items() if count}
 
@@ -55,7 +55,7 @@ class Arrays:
 def read_arrays(database: Database, plan: Plan) -> Arrays:
     store = Store(database.memory)
     tables = {name: read_table(database, store, name, t) for name, t in plan.tables.items()}
-    edges: dict[Edge, Parents | Children] = {}
+    edges: dict[Edge, ParentIndex | ChildIndex] = {}
     summarised, running = {node.edge for node in plan.sets if node.is_summarised}, {}
     for edge in plan.edges:
         if edge.upward:
@@ -64,7 +64,7 @@ def read_arrays(database: Database, plan: Plan) -> Arrays:
         table = plan.tables[edge.table]
         edges[edge] = link = join_downward(database, store, edge, table, plan.is_timed)
         if edge in summarised:
-            running[edge] = run_along(store, tables[edge.table].numbers, link)
+            running[edge] = running_totals(store, tables[edge.table].numbers, link)
     return Arrays(plan, tables, edges, running)
 
 
@@ -73,12 +73,14 @@ def load_for_plan(database: Database, plan: Plan, whole_target: bool) -> Plan:
     needed = defaultdict(list, {name: [*table.key] for name, table in plan.tables.items()})
     for name, table in plan.tables.items():
         needed[name] += [column.name for column in table.columns if column.kind != "identity"]
-    clocks = [clock for edge in plan.edges for clock in edge.clocks]
-    clocks += filter(None, [plan.cutoff, plan.forecast.beginning if plan.forecast else None])
-    clocks += plan.forecast.clocks if plan.forecast else ()
-    for clock in clocks:
+    time_sources = [clock for edge in plan.edges for clock in edge.time_sources]
+    time_sources += filter(None, [plan.cutoff, plan.forecast.beginning if plan.forecast else None])
+    time_sources += plan.forecast.time_sources if plan.forecast else ()
+    for clock in time_sources:
         needed[clock.table].append(clock.column.name)
-    for link in [edge.link for edge in plan.edges] + [k for clock in clocks for k in clock.links]:
+    for link in [edge.link for edge in plan.edges] + [
+        k for clock in time_sources for k in clock.links
+    ]:
         needed[link.table] += link.columns
         needed[link.parent] += [column for column in link.parent_columns if quote(column) != ROW]
     for name, columns in needed.items():
@@ -95,20 +97,22 @@ def load_for_plan(database: Database, plan: Plan, whole_target: bool) -> Plan:
     for name, table in plan.tables.items():
         for text in table.of_kind("text"):
             split_words(database, name, text.name)
-    return _respelled(plan, cache(partial(respell, database)))
+    return _respelled(plan, cache(partial(redetect_format, database)))
 
 
 def _respelled(plan: Plan, spell: Callable[[str, Column], Column]) -> Plan:
-    def clock(old: Clock) -> Clock:
+    def clock(old: TimeSource) -> TimeSource:
         return replace(old, column=spell(old.table, old.column))
 
     def node(old: Node) -> Node:
-        edge = old.edge and replace(old.edge, clocks=tuple(map(clock, old.edge.clocks)))
+        edge = old.edge and replace(old.edge, time_sources=tuple(map(clock, old.edge.time_sources)))
         return replace(old, edge=edge, children=tuple(map(node, old.children)))
 
     if forecast := plan.forecast:
         beginning = forecast.beginning and clock(forecast.beginning)
-        forecast = replace(forecast, clocks=tuple(map(clock, forecast.clocks)), beginning=beginning)
+        forecast = replace(
+            forecast, time_sources=tuple(map(clock, forecast.time_sources)), beginning=beginning
+        )
     tables = {
         name: replace(table, columns=tuple(spell(name, column) for column in table.columns))
         for name, table in plan.tables.items()

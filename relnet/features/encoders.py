@@ -75,7 +75,7 @@ def fit_vocabulary(
     return ranked["value"][:size].to_pylist()
 
 
-def slots_of(values: pa.Array, vocabulary: Vocabulary) -> NDArray[np.int32]:
+def category_ids_of(values: pa.Array, vocabulary: Vocabulary) -> NDArray[np.int32]:
     """For each code, its place in the vocabulary from 1, or 0 for a value that is not in it."""
     places = pc.index_in(values, pa.array(vocabulary, pa.string()), skip_nulls=False)
     return np.append(to_numpy(places.fill_null(-1)) + 1, np.int32(0))

@@ -22,7 +22,7 @@ from relnet.schema import values
 from relnet.schema.columns import Column
 from relnet.schema.names import names_a_code
 from relnet.schema.schema import Schema
-from relnet.schema.times import NEVER, Clock, moment_sql
+from relnet.schema.times import POS_INF_TIME, TimeSource, timestamp_sql
 from relnet.settings import Settings, as_list
 from relnet.sources.catalog import ROWID
 from relnet.sources.database import Database
@@ -41,7 +41,7 @@ class Examples:
     keys: pa.Table
     fingerprints: NDArray[np.uint64]  # of the keys: how a model knows the rows it trained on
     cutoffs: NDArray[np.int64] | None = None
-    answers: NDArray[np.float64] | None = None
+    labels: NDArray[np.float64] | None = None
     groups: NDArray[np.int64] | None = None
     splits: NDArray[np.str_] | None = None
 
@@ -64,17 +64,17 @@ def examples_to_score(
     _choose(database, plan, list(plan.tables[plan.target].columns), where, {}, clock)
     examples = _read_chosen(database, plan, clock is not None)
     if forecast and moment is not None and examples.cutoffs is not None:
-        existed = (examples.cutoffs < moment) | (examples.cutoffs == NEVER)
+        existed = (examples.cutoffs < moment) | (examples.cutoffs == POS_INF_TIME)
         examples = examples.take(np.flatnonzero(existed))
     if forecast and moment is None:
         moment = end_of_data(database, forecast)
     if moment is not None:
         return replace(examples, cutoffs=np.full(len(examples), moment))
-    if examples.cutoffs is not None and (undated := examples.cutoffs == NEVER).any():
+    if examples.cutoffs is not None and (undated := examples.cutoffs == POS_INF_TIME).any():
         log.warning(
             "%d rows have no %s, and are scored at the end of the data.", undated.sum(), clock
         )
-        dated = [(edge.table, edge.clocks) for edge in plan.edges if edge.clocks]
+        dated = [(edge.table, edge.time_sources) for edge in plan.edges if edge.time_sources]
         spans = filter(None, (data_span(database, *source) for source in dated))
         end = max((end for _, end in spans), default=0)
         return replace(examples, cutoffs=np.where(undated, end, examples.cutoffs))
@@ -99,7 +99,7 @@ def labelled_examples(
         cause = "--where keeps no row" if settings.where else "there are no rows"
         raise RelnetError(f"In {target.name}, {cause}. Check --target and --where.")
     if plan.forecast:
-        database.keep(CHOSEN, label_windows(schema, plan, CHOSEN))
+        database.create_table(CHOSEN, label_windows(schema, plan, CHOSEN))
         name = f"{plan.forecast.expression} over {plan.forecast.table}"
         is_code = not values.is_numeric(database.stored_type(CHOSEN, "label"))
         if not (is_code or settings.task or as_list(settings.positive)):
@@ -109,15 +109,18 @@ def labelled_examples(
         is_code = columns["label"] in schema.link_columns(target.name) or names_a_code(
             columns["label"]
         )
-    label, answers = read_label(database, CHOSEN, "label", name, settings, is_code)
+    label, labels = read_label(database, CHOSEN, "label", name, settings, is_code)
     examples = replace(
         _read_chosen(database, plan, plan.is_timed),
-        answers=answers,
+        labels=labels,
         groups=_groups(_texts(database, "grouping")) if settings.group else None,
         splits=_splits(_texts(database, "split")) if split else None,
     )
-    usable = ~np.isnan(answers)
-    if examples.cutoffs is not None and (undated := usable & (examples.cutoffs == NEVER)).any():
+    usable = ~np.isnan(labels)
+    if (
+        examples.cutoffs is not None
+        and (undated := usable & (examples.cutoffs == POS_INF_TIME)).any()
+    ):
         if np.count_nonzero(usable := usable & ~undated) < FEWEST_LABELS:
             raise RelnetError(f"{plan.cutoff} is NULL in nearly all labelled rows. Change --time.")
         log.warning("%d labelled rows have no %s, and are left out.", undated.sum(), plan.cutoff)
@@ -130,7 +133,7 @@ def _choose(
     judged: list[Column],
     where: str | None,
     extra: dict[str, str],
-    clock: Clock | None,
+    clock: TimeSource | None,
 ) -> None:
     """Keep the target's rows that `where` selects as CHOSEN, with some columns under new names."""
     name, key = plan.target, _key(database, plan, plan.target)
@@ -140,7 +143,9 @@ def _choose(
         typed = typed_rows(database, name, judged, where)
         with blamed_on("--where", fix):
             condition = one_expression(where)
-            database.keep("#kept", f"(SELECT {ROW} AS kept FROM {typed} {rows} WHERE {condition})")
+            database.create_table(
+                "#kept", f"(SELECT {ROW} AS kept FROM {typed} {rows} WHERE {condition})"
+            )
         rows = f'(FROM {rows} WHERE {ROW} IN (SELECT kept FROM "#kept"))'
     naming = key_text(database, name, key, "t") if key else f"t.{ROW}::VARCHAR"
     selected = [
@@ -151,10 +156,12 @@ def _choose(
     ]
     joins = ""
     if clock:
-        joins, moment = moment_sql(database, (clock,), "t", as_seen=False)
-        selected.append(f"coalesce({moment}, {NEVER}) AS cutoff")
+        joins, moment = timestamp_sql(database, (clock,), "t", as_seen=False)
+        selected.append(f"coalesce({moment}, {POS_INF_TIME}) AS cutoff")
     order = row_order(database, name, plan.tables[name], "t")
-    database.keep(CHOSEN, f"(SELECT {', '.join(selected)} FROM {rows} t {joins} ORDER BY {order})")
+    database.create_table(
+        CHOSEN, f"(SELECT {', '.join(selected)} FROM {rows} t {joins} ORDER BY {order})"
+    )
 
 
 def _read_chosen(database: Database, plan: Plan, is_dated: bool) -> Examples:
@@ -168,7 +175,7 @@ def _read_chosen(database: Database, plan: Plan, is_dated: bool) -> Examples:
 
 
 def _read_moment(database: Database, text: str) -> int:
-    query = f"SELECT {values.as_moment('v', 'VARCHAR')} FROM (SELECT ? AS v)"
+    query = f"SELECT {values.as_timestamp('v', 'VARCHAR')} FROM (SELECT ? AS v)"
     (moment,) = database.workspace.execute(query, [text]).fetchall()[0]
     if moment is None:
         raise RelnetError(

@@ -27,7 +27,7 @@ def typed_rows(database: Database, table: str, known: list[Column], expression: 
             read = column_sql(database, table, column)
             if column.kind == "number" and values.is_textual(type_):
                 exact = f"TRY_CAST({quote(name)} AS DECIMAL(38, 9))"  # keys outgrow a float
-                is_exact = not is_input and column.spelling == "plain"
+                is_exact = not is_input and column.format == "plain"
                 replaced.append(f"{exact if is_exact else read} AS {quote(name)}")
             elif column.kind == "date" and not values.is_temporal(type_):
                 replaced.append(f"make_timestamp({read}) AS {quote(name)}")

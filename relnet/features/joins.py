@@ -14,31 +14,31 @@ from relnet.plan.tree import Edge, TablePlan
 from relnet.schema import values
 from relnet.schema.columns import column_sql
 from relnet.schema.links import count_link, join_condition
-from relnet.schema.times import ALWAYS, NEVER, moment_sql
+from relnet.schema.times import NEG_INF_TIME, POS_INF_TIME, timestamp_sql
 from relnet.sources.database import Database
 from relnet.sources.sql import ROW, quote
 
 
 @dataclass(frozen=True)
-class Parents:
+class ParentIndex:
     rows: NDArray[Any]  # by child row; -1 where there is no parent
-    moments: NDArray[np.int64] | None = None  # of those parents, if a cutoff may hide them
+    timestamps: NDArray[np.int64] | None = None  # of those parents, if a cutoff may hide them
 
 
 @dataclass(frozen=True)
-class Children:
+class ChildIndex:
     """The children of parent row p are rows[starts[p]:ends[p]], oldest first if they are dated."""
 
     starts: NDArray[np.int32]
     ends: NDArray[np.int32]
     rows: NDArray[np.int32]  # ends with -1, where padding points
-    moments: NDArray[np.int64] | None = None  # beside `rows`, if a cutoff may hide them
+    timestamps: NDArray[np.int64] | None = None  # beside `rows`, if a cutoff may hide them
 
 
-def join_upward(database: Database, store: Store, edge: Edge) -> Parents:
+def join_upward(database: Database, store: Store, edge: Edge) -> ParentIndex:
     shape = (database.row_count(edge.link.table) + 1,)
     rows = store.full(shape, -1, smallest_integer(database.row_count(edge.link.parent)))
-    moments, joined = store.full(shape, NEVER, np.int64) if edge.clocks else None, 0
+    moments, joined = store.full(shape, POS_INF_TIME, np.int64) if edge.time_sources else None, 0
     for children, parents, *dated in store.filling(_pairs(database, edge, "parent", "")):
         rows[children] = parents
         joined += len(children)
@@ -46,20 +46,22 @@ def join_upward(database: Database, store: Store, edge: Edge) -> Parents:
             moments[children] = dated[0]
     if np.count_nonzero(rows >= 0) < joined:
         count_link(database, edge.link)  # raises the error for a repeated parent key
-    return Parents(rows, moments)
+    return ParentIndex(rows, moments)
 
 
 def join_downward(
     database: Database, store: Store, edge: Edge, table: TablePlan, timed: bool
-) -> Children:
+) -> ChildIndex:
     link = edge.link
     # With no cutoff to hide them, undated rows count as the oldest.
-    by_time = '"#moment",' if timed else f'nullif("#moment", {NEVER}) NULLS FIRST,'
-    order = f"ORDER BY 2, {by_time if edge.clocks else ''} "
+    by_time = '"#moment",' if timed else f'nullif("#moment", {POS_INF_TIME}) NULLS FIRST,'
+    order = f"ORDER BY 2, {by_time if edge.time_sources else ''} "
     order += row_order(database, link.table, table, "child")
     count, joined = database.row_count(link.table), 0
     rows = store.full((count + 1,), -1, np.int32)
-    moments = store.full((count + 1,), NEVER, np.int64) if edge.clocks and timed else None
+    moments = (
+        store.full((count + 1,), POS_INF_TIME, np.int64) if edge.time_sources and timed else None
+    )
     bounds = store.full((database.row_count(link.parent) + 2,), 0, np.int32)
     for children, parents, *dated in store.filling(_pairs(database, edge, "child", order)):
         places = slice(joined, joined := joined + len(children))
@@ -76,7 +78,9 @@ def join_downward(
         )
     np.cumsum(bounds, out=bounds)
     used = slice(joined + 1)
-    return Children(bounds[:-1], bounds[1:], rows[used], None if moments is None else moments[used])
+    return ChildIndex(
+        bounds[:-1], bounds[1:], rows[used], None if moments is None else moments[used]
+    )
 
 
 def row_order(database: Database, name: str, table: TablePlan, alias: str) -> str:
@@ -97,11 +101,11 @@ def row_order(database: Database, name: str, table: TablePlan, alias: str) -> st
 def _pairs(
     database: Database, edge: Edge, reached: str, order: str
 ) -> Iterator[list[NDArray[Any]]]:
-    """Chunks of child rows, parent rows and, with clocks, the moments of the side reached."""
+    """Chunks of child rows, parent rows and, with time_sources, the moments of the side reached."""
     link, columns, joins = edge.link, f"child.{ROW} AS child, parent.{ROW} AS parent", ""
-    if edge.clocks:
-        joins, moment = moment_sql(database, edge.clocks, reached)
-        columns += f', coalesce({moment}, {ALWAYS}) AS "#moment"'
+    if edge.time_sources:
+        joins, moment = timestamp_sql(database, edge.time_sources, reached)
+        columns += f', coalesce({moment}, {NEG_INF_TIME}) AS "#moment"'
     for chunk in database.stream(
         f"""SELECT {columns} FROM {quote(link.table)} child JOIN {quote(link.parent)} parent
             ON {join_condition(database, link, "child", "parent")} {joins} {order}"""

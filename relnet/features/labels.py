@@ -18,8 +18,6 @@ from relnet.settings import LabelValue, Settings, TaskKind, as_list
 from relnet.sources.database import Database
 from relnet.sources.sql import quote
 
-Floats = NDArray[np.floating[Any]]
-
 MOST_INTEGER_CLASSES = 10
 FEWEST_LABELS = 10
 YES = ("1", "yes", "y", "t", "positive", "pos")
@@ -42,7 +40,7 @@ def read_label(
     if judged.kind in ("date", "unsupported"):
         raise RelnetError(f"{name} holds neither classes nor numbers. Choose another --class.")
     is_number = judged.kind == "number"
-    text = column_sql(database, table, Column(column, "category", judged.spelling))
+    text = column_sql(database, table, Column(column, "category", judged.format))
     if is_number:
         number = column_sql(database, table, judged)
         unread, example, spellings = database.row(
@@ -71,15 +69,15 @@ def read_label(
     if kind == "regression":
         if not is_number:
             raise RelnetError(f"{name} does not hold numbers. Drop --task regression.")
-        (answers,) = database.by_row(table, [number])
-        return Label(name, kind), to_numpy(answers)
+        (labels,) = database.by_row(table, [number])
+        return Label(name, kind), to_numpy(labels)
 
     fix = "Use --task regression." if is_number else "Choose a --class with fewer values."
     limits.check_limit(distinct, limits.CLASSES, f"Classes in {name}", fix)
     if kind == "multiclass" and distinct > filled / 2:
         raise RelnetError(f"{name} has {distinct} classes in {filled} rows: too few each. {fix}")
     texts = [row[0] for row in found]
-    stored = [_as_stored(row[0], row[1], is_number and judged.spelling == "plain") for row in found]
+    stored = [_as_stored(row[0], row[1], is_number and judged.format == "plain") for row in found]
     positions: NDArray[Any] = np.arange(len(found))
     if kind == "binary":
         positions = np.isin(texts, _positive_classes(database, name, found, settings))

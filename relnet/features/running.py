@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from relnet.features.joins import Children
+from relnet.features.joins import ChildIndex
 from relnet.features.store import Store, smallest_integer
 from relnet.plan.numbers import RECENT_ROWS
 
@@ -16,7 +16,7 @@ Places = NDArray[np.signedinteger[Any]]
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningTotals:
     """[rows in set order, numbers]: over each row and the earlier ones of its own set."""
 
     sums: NDArray[np.float64]
@@ -44,7 +44,7 @@ class Running:
         return np.stack(parts, axis=-1, dtype=np.float32).reshape(*starts.shape, -1)
 
 
-def run_along(store: Store, numbers: NDArray[np.float32], link: Children) -> Running:
+def running_totals(store: Store, numbers: NDArray[np.float32], link: ChildIndex) -> RunningTotals:
     """A run of whole sets at a time."""
     shape = len(link.rows), numbers.shape[1]
     types = np.float64, smallest_integer(int((link.ends - link.starts).max())), "f4", "f4"
@@ -57,7 +57,7 @@ def run_along(store: Store, numbers: NDArray[np.float32], link: Children) -> Run
         parts = _accumulate(numbers.take(link.rows[places], axis=0), sizes)
         for array, part in zip(whole, parts, strict=True):
             array[places] = part
-    return Running(*whole)
+    return RunningTotals(*whole)
 
 
 def _accumulate(numbers: NDArray[np.float32], sizes: Places) -> list[NDArray[Any]]:

@@ -16,7 +16,7 @@ from relnet.features.store import Store, smallest_integer
 from relnet.plan.tree import TablePlan
 from relnet.schema import values
 from relnet.schema.columns import Column, column_sql
-from relnet.schema.times import NEVER
+from relnet.schema.times import POS_INF_TIME
 from relnet.sources.database import Database
 from relnet.sources.sql import quote
 
@@ -94,8 +94,8 @@ def _read_categories(
 
 
 def _read_date(database: Database, store: Store, name: str, column: Column) -> NDArray[np.int64]:
-    moments = store.full((database.row_count(name) + 1,), NEVER, np.int64)
-    moment = f"coalesce({column_sql(database, name, column)}, {NEVER})"
+    moments = store.full((database.row_count(name) + 1,), POS_INF_TIME, np.int64)
+    moment = f"coalesce({column_sql(database, name, column)}, {POS_INF_TIME})"
     for rows, chunk in store.filling(database.in_chunks(name, [moment])):
         moments[rows] = to_numpy(chunk.column(0))
     return moments

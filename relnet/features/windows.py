@@ -9,7 +9,7 @@ from relnet.features.expression import blamed_on, one_expression, typed_rows, wi
 from relnet.plan.tree import Forecast, Plan
 from relnet.schema.links import chain_sql
 from relnet.schema.schema import Schema
-from relnet.schema.times import NEVER, Clock, moment_sql
+from relnet.schema.times import POS_INF_TIME, TimeSource, timestamp_sql
 from relnet.schema.values import DAY
 from relnet.sources.database import Database
 from relnet.sources.sql import ROW, quote
@@ -19,14 +19,16 @@ MOST_EXAMPLES = 500_000  # unless the fewest cutoffs already give more
 HOUR, YEAR_2200 = DAY // 24, 84_006 * DAY
 
 
-def data_span(database: Database, table: str, clocks: tuple[Clock, ...]) -> tuple[int, int] | None:
+def data_span(
+    database: Database, table: str, time_sources: tuple[TimeSource, ...]
+) -> tuple[int, int] | None:
     """The first moment of a table's rows, and the one just after its last."""
-    joins, moment = moment_sql(database, clocks, "t")
+    joins, moment = timestamp_sql(database, time_sources, "t")
     now = int(time.time() * 1e6)
     # A few rows far out, or dated after today, are typing errors and plans: not where data ends.
     first, last = database.row(
         f"""WITH dated AS (FROM (SELECT {moment} AS moment FROM {quote(table)} t {joins})
-                           WHERE moment < {NEVER}),
+                           WHERE moment < {POS_INF_TIME}),
                  past AS (FROM dated WHERE moment < {now + DAY}
                           OR moment < {YEAR_2200} AND (SELECT median(moment) FROM dated) > {now}),
                  bulk AS (SELECT quantile_disc(moment, [0.01, 0.99]) AS ends FROM past)
@@ -48,9 +50,9 @@ def label_windows(schema: Schema, plan: Plan, chosen: str) -> str:
     assert forecast is not None
     last, stride, count = _cutoffs(database, forecast, database.row_count(chosen))
     chain, over = chain_sql(database, forecast.steps, "t")
-    joins, moment = moment_sql(database, forecast.clocks, over, as_seen=False)
+    joins, moment = timestamp_sql(database, forecast.time_sources, over, as_seen=False)
     reaches_twice = "DISTINCT" if any(upward for _, upward in forecast.steps) else ""
-    database.keep(
+    database.create_table(
         "#events",
         f"""(SELECT {reaches_twice} t.{ROW} AS target_row, {over}.{ROW} AS event, {moment} AS moment
              FROM {quote(plan.target)} t {chain} {joins})""",
@@ -66,7 +68,7 @@ def label_windows(schema: Schema, plan: Plan, chosen: str) -> str:
         of_no_rows = f"SELECT {aggregate} FROM {rows} WHERE false"
         if len(database.rows(of_no_rows)) != 1:
             raise RelnetError(f"--forecast {forecast.expression} is not an aggregate. {fix}")
-        database.keep(
+        database.create_table(
             "#outcomes",
             f"""(SELECT "#target", "#cutoff", {aggregate} AS label
                  FROM {rows} JOIN (
@@ -74,7 +76,7 @@ def label_windows(schema: Schema, plan: Plan, chosen: str) -> str:
                             moment - ((moment - {last}) % {stride} + {stride}) % {stride}
                                 - back * {stride} AS "#cutoff"
                      FROM "#events", range({-(-forecast.horizon // stride)}) t(back)
-                     WHERE moment < "#cutoff" + {forecast.horizon} AND moment < {NEVER}
+                     WHERE moment < "#cutoff" + {forecast.horizon} AND moment < {POS_INF_TIME}
                        AND "#cutoff" BETWEEN {last - (count - 1) * stride} AND {last}
                  ) ON "#event" = {ROW} GROUP BY "#target", "#cutoff")""",
         )
@@ -96,11 +98,11 @@ def _beginnings(database: Database, plan: Plan, forecast: Forecast) -> str:
     signs = [f'SELECT target_row, moment FROM "#events" WHERE {are_its_own}']
     edges = [child.edge for child in plan.root.children if child.edge and not child.edge.upward]
     others = [e for e in edges if e.is_ordered and ((e.link, False),) != forecast.steps]
-    for steps, clocks in [(((e.link, False),), e.clocks) for e in others] + [
+    for steps, time_sources in [(((e.link, False),), e.time_sources) for e in others] + [
         ((), (c,)) for c in [forecast.beginning] if c
     ]:
         chain, last = chain_sql(database, steps, "t")
-        joins, moment = moment_sql(database, clocks, last, as_seen=False)
+        joins, moment = timestamp_sql(database, time_sources, last, as_seen=False)
         signs.append(f"SELECT t.{ROW}, {moment} FROM {quote(plan.target)} t {chain} {joins}")
     return (
         f"SELECT target_row, min(moment) AS beginning FROM ({' UNION ALL '.join(signs)}) GROUP BY 1"
@@ -125,7 +127,7 @@ def _cutoffs(database: Database, forecast: Forecast, targets: int) -> tuple[int,
 
 
 def _span(database: Database, forecast: Forecast) -> tuple[int, int]:
-    if not (span := data_span(database, forecast.table, forecast.clocks)):
+    if not (span := data_span(database, forecast.table, forecast.time_sources)):
         raise RelnetError(
             f"{forecast.table} has no dated rows to forecast from. Check the database."
         )

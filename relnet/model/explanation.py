@@ -13,7 +13,7 @@ from relnet.features.examples import Examples
 from relnet.features.keys import key_texts
 from relnet.features.labels import Label
 from relnet.model.snapshot import Snapshot
-from relnet.model.text import Shown, columns, number
+from relnet.model.text import TextRepr, columns, number
 
 REASONS, CANDIDATES = 10, 64
 LINES_SHOWN, SETS_SORTED, TELLING = 12, 3, 0.005
@@ -38,7 +38,7 @@ class RowExplanation:
 
 
 @dataclass(frozen=True, repr=False)
-class Explanation(Shown):
+class Explanation(TextRepr):
     """Of one `row`, or else of the model."""
 
     label: str
@@ -120,7 +120,7 @@ def explain_model(snapshot: Snapshot) -> Explanation:
 
 
 def held_out_examples(snapshot: Snapshot) -> tuple[Examples, Any]:
-    """Those that this database has, with their answers and cutoffs, and the model's records."""
+    """Those that this database has, with their labels and cutoffs, and the model's records."""
     records, known = snapshot.contents.held_out.examples, snapshot.examples
     records = records[np.isin(records["fingerprint"], known.fingerprints)]
     if len(records) < FEWEST_FOUND:
@@ -128,7 +128,7 @@ def held_out_examples(snapshot: Snapshot) -> tuple[Examples, Any]:
     order = np.argsort(known.fingerprints)
     examples = known.take(order[np.searchsorted(known.fingerprints[order], records["fingerprint"])])
     cutoffs = None if known.cutoffs is None else records["cutoff"]
-    return replace(examples, cutoffs=cutoffs, answers=records["answer"]), records
+    return replace(examples, cutoffs=cutoffs, labels=records["answer"]), records
 
 
 def _other_database(snapshot: Snapshot) -> RelnetError:

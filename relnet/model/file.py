@@ -25,7 +25,7 @@ from relnet.training.scoring import Fitted
 
 FORMAT = 1
 DOCUMENT = "model.json"
-_HELD_OUT = ("examples", "answers", "predictions")
+_HELD_OUT = ("examples", "labels", "predictions")
 
 
 @dataclass(frozen=True)

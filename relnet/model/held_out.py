@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from relnet.array_types import Floats
 from relnet.features.examples import Examples
-from relnet.features.labels import Floats
 from relnet.network.ensemble import Weights
 from relnet.training.loop import Outcome
 
@@ -21,12 +21,12 @@ class HeldOut:
     examples: NDArray[Any]
     spares: list[Weights]  # the members as they were, if they went on to learn from these
     # The examples behind the model's scores. Of several classes, only the likeliest is kept.
-    answers: Floats
+    labels: Floats
     predictions: Floats  # as `Objective.predict` gives them, or [examples, (class, probability)]
 
     @classmethod
     def of(cls, outcome: Outcome, examples: Examples, is_multiclass: bool) -> Self:
-        assert examples.answers is not None
+        assert examples.labels is not None
         members, unseen, predictions = outcome.fitted.members, outcome.unseen, outcome.predictions
         spares = [] if unseen[0].weights is members[0] else [own.weights for own in unseen]
         places = np.concatenate([own.examples for own in unseen])
@@ -34,7 +34,7 @@ class HeldOut:
         columns = {
             "fingerprint": examples.fingerprints[places],
             "cutoff": 0 * places if examples.cutoffs is None else examples.cutoffs[places],
-            "answer": examples.answers[places],
+            "answer": examples.labels[places],
             "output": np.concatenate([own.outputs[:, 0] for own in unseen]),
             "judge": judges + len(members) * bool(spares),
         }
@@ -44,4 +44,4 @@ class HeldOut:
         if is_multiclass:
             predictions = np.stack([predictions.argmax(axis=1), predictions.max(axis=1)], axis=1)
         kept = np.array(records[:: -(-len(records) // KEPT_EXAMPLES)])
-        return cls(kept, spares, examples.answers[outcome.held_out], predictions)
+        return cls(kept, spares, examples.labels[outcome.held_out], predictions)

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pyarrow as pa
 
-from relnet.batching.walk import Ints
+from relnet.array_types import Ints
 from relnet.model.outputs import with_column
 from relnet.training.scoring import Predictor, Scorer, scales_of
 
@@ -21,8 +21,12 @@ def top_instances(predictor: Predictor, scorer: Scorer, examples: Ints) -> Ints:
             batch = jax.tree.map(itemgetter(step), run)
             logits = np.mean([scorer.ensemble.instances(w, scales, batch) for w in members], axis=0)
             bags = batch.children[0]
-            ranked = rows[np.lexsort((logits, bags.owners))]
-            found.append(np.where(bags.fed > 0, ranked[np.cumsum(bags.fed) - 1], -1)[batch.present])
+            ranked = rows[np.lexsort((logits, bags.segment_ids))]
+            found.append(
+                np.where(bags.n_sampled > 0, ranked[np.cumsum(bags.n_sampled) - 1], -1)[
+                    batch.present
+                ]
+            )
     return np.concatenate(found)
 
 

@@ -13,12 +13,12 @@ from relnet.model.explanation import Explanation, explain_model, explain_row
 from relnet.model.file import Contents, members_of, read_model, write_model
 from relnet.model.snapshot import Snapshot, check_options
 from relnet.model.summary import Summary
-from relnet.model.text import Shown
+from relnet.model.text import TextRepr
 from relnet.network.ensemble import Ensemble
-from relnet.sources.locate import Given, find_database
+from relnet.sources.locate import DatabaseLike, find_database
 
 
-class Model(Shown):
+class Model(TextRepr):
     """Made by `relnet.fit`, or read from a file by `relnet.load`."""
 
     def __init__(self, contents: Contents, ensemble: Ensemble | None = None) -> None:
@@ -44,7 +44,7 @@ class Model(Shown):
 
     def open(
         self,
-        database: Given = None,
+        database: DatabaseLike = None,
         *,
         where: str | None = None,
         at: str | date | None = None,
@@ -55,7 +55,7 @@ class Model(Shown):
 
     def predict(
         self,
-        database: Given = None,
+        database: DatabaseLike = None,
         *,
         where: str | None = None,
         at: str | date | None = None,
@@ -69,14 +69,18 @@ class Model(Shown):
         return snapshot.predict(threshold=threshold, reasons=reasons)
 
     def embed(
-        self, database: Given = None, *, where: str | None = None, at: str | date | None = None
+        self,
+        database: DatabaseLike = None,
+        *,
+        where: str | None = None,
+        at: str | date | None = None,
     ) -> pa.Table:
         """Each target row's key, and as `embedding` the vector that its prediction is made from."""
         return self._read(database, where, at, False, None).embed()
 
     def explain(
         self,
-        database: Given = None,
+        database: DatabaseLike = None,
         *,
         row: Any = None,
         at: str | date | None = None,
@@ -88,7 +92,7 @@ class Model(Shown):
         snapshot = self._read(database, None, at, row is not None, memory_limit)
         return explain_model(snapshot) if row is None else explain_row(snapshot, row)
 
-    def _read(self, database: Given, *options: Any) -> Snapshot:
+    def _read(self, database: DatabaseLike, *options: Any) -> Snapshot:
         return Snapshot(self.contents, self._ensemble, find_database(database), *options)
 
     def __reduce__(self) -> tuple[Any, ...]:

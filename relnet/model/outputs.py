@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from relnet.array_types import Floats
 from relnet.errors import RelnetError
-from relnet.features.labels import Floats, Label
+from relnet.features.labels import Label
 from relnet.sources.ownership import RUN_COLUMNS
 
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from relnet.batching.walk import Ints, Walker
+from relnet.array_types import Floats, Ints
+from relnet.batching.walk import Walker
 from relnet.errors import RelnetError
 from relnet.explaining.reasons import find_reasons
 from relnet.explaining.trial import Subject
 from relnet.features.arrays import load_for_plan, read_arrays
 from relnet.features.examples import examples_to_score, read_keys
 from relnet.features.keys import KeyIndex
-from relnet.features.labels import Floats
 from relnet.features.store import spooled
 from relnet.model.file import Contents
 from relnet.model.instances import top_instances, with_instances
@@ -66,7 +66,7 @@ class Snapshot:
             named = plan.tables if names_rows or design.network in MULTI_INSTANCE else ()
             self._keys = {table: read_keys(database, plan, table) for table in named}
         check_agreement(lambda: self.arrays.digest(self.examples, contents.summary.curve))
-        self._walker = Walker(self.arrays, self.examples, design.allowance, design.latest)
+        self._walker = Walker(self.arrays, self.examples, design.max_rows, design.latest)
         self._predictor = Predictor(ensemble, contents.fitted, self.arrays)
 
     def predict(

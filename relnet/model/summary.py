@@ -6,12 +6,12 @@ import numpy as np
 
 from relnet.features.examples import Examples
 from relnet.features.labels import Label
-from relnet.model.text import Shown, describe_summary
+from relnet.model.text import TextRepr, describe_summary
 from relnet.plan.classes import table_classes
 from relnet.plan.tree import LeftOut, Plan
 from relnet.schema.schema import Schema
 from relnet.settings import LabelValue, TaskKind
-from relnet.training.leaks import Giveaway
+from relnet.training.leaks import SuspectedLeak
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class TaskSummary:
 
 
 @dataclass(frozen=True, repr=False)
-class Summary(Shown):
+class Summary(TextRepr):
     task: TaskSummary
     network: str
     scored_on: str  # which rows the scores come from
@@ -61,7 +61,7 @@ class Summary(Shown):
     metrics: dict[str, float]
     standard_errors: dict[str, float]
     trivial: dict[str, float]  # the scores of always predicting the class shares, or the median
-    giveaways: tuple[Giveaway, ...]
+    giveaways: tuple[SuspectedLeak, ...]
     curve: tuple[float, ...] = ()  # held-out error after each round of a fit
     target_only: dict[str, float] | None = None  # the scores without any linked table
 

@@ -16,7 +16,7 @@ WIDTH = 100
 PATHS_SHOWN = 2
 
 
-class Shown:
+class TextRepr:
     """Prints as its text in a terminal, and in a notebook too."""
 
     def __repr__(self) -> str:

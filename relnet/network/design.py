@@ -15,7 +15,7 @@ class Design:
     head_width: int
     embedding_width: int  # 0 makes every category one-hot
     ramps: dict[str, int]  # for each number, by node
-    allowance: int  # see `Walker`
+    max_rows: int  # see `Walker`
     latest: dict[str, int]
     set_gain: float  # multiplies what a set hands to its owner
 

@@ -90,7 +90,7 @@ def is_first_process() -> bool:
     return not jax.distributed.is_initialized() or jax.process_index() == 0
 
 
-def from_first_process(data: bytes) -> bytes:
+def broadcast_from_first_process(data: bytes) -> bytes:
     """What must be the same everywhere, but rests on one machine's clock or disk."""
     if jax.process_count() == 1:
         return data

@@ -34,7 +34,7 @@ def _hidden(scope: Scope, inputs: Signal) -> Array:
 def embedding(scope: Scope, batch: Batch) -> Array:
     """[bags, width]: each hidden unit's greatest output over the instances."""
     instances, hidden = batch.children[0], _hidden(scope, instance_inputs(scope, batch))
-    return sum_and_max(hidden, instances.owners, len(instances.fed))[1]
+    return sum_and_max(hidden, instances.segment_ids, len(instances.n_sampled))[1]
 
 
 def instance_logits(scope: Scope, inputs: Signal) -> Array:
@@ -48,15 +48,15 @@ def outputs(scope: Scope, batch: Batch) -> Array:
     instances, inputs = batch.children[0], instance_inputs(scope, batch)
     if scope.noise is not None:
         rate = scope.dropout * min(1, inputs.fixed.shape[1] / FULL_DROPOUT_INPUTS)
-        by_instance = replace(scope, noise=scope.noise[instances.owners], dropout=rate)
+        by_instance = replace(scope, noise=scope.noise[instances.segment_ids], dropout=rate)
         inputs = Signal(dropout(by_instance, inputs.fixed), inputs.learned)
     logits = instance_logits(scope, inputs)
-    by_bag = {"segment_ids": instances.owners, "num_segments": len(instances.fed) + 1}
+    by_bag = {"segment_ids": instances.segment_ids, "num_segments": len(instances.n_sampled) + 1}
     peaks = jax.ops.segment_max(logits, **by_bag)
     bags = peaks[:-1]
     if scope.design.network == "minn":
         peaks, bags = jax.lax.stop_gradient((peaks, bags))  # they only keep exp from overflowing
-        terms = jnp.exp((logits - peaks[instances.owners]) / SMOOTHING)
+        terms = jnp.exp((logits - peaks[instances.segment_ids]) / SMOOTHING)
         totals = jnp.maximum(jax.ops.segment_sum(terms, **by_bag)[:-1], 0.5)  # 0 if empty
-        bags += SMOOTHING * jnp.log(totals / jnp.maximum(instances.fed, 1))
-    return jnp.where(instances.fed > 0, bags, EMPTY_BAG)[:, None]
+        bags += SMOOTHING * jnp.log(totals / jnp.maximum(instances.n_sampled, 1))
+    return jnp.where(instances.n_sampled > 0, bags, EMPTY_BAG)[:, None]

@@ -37,7 +37,7 @@ class Cell(NamedTuple):
 
 
 def recur(scope: Scope, node: Node, batch: Batch, rows: Signal) -> Array:
-    """[owners, width]: the second layer's output after each set's last row."""
+    """[segment_ids, width]: the second layer's output after each set's last row."""
     name, width = scope.design.cell, scope.design.set_width
     assert name is not None
     start, stop = FED_BACK[name]
@@ -59,4 +59,6 @@ def recur(scope: Scope, node: Node, batch: Batch, rows: Signal) -> Array:
     blank = jnp.zeros((lanes.rows.shape[1], 2 * width))
     _, outputs = jax.lax.scan(step, blank, (drives[lanes.rows], lanes.resets))
     of_empty = cell.step(blank[:1], bias)[:, width:]
-    return jnp.where(batch.fed[:, None] > 0, outputs.reshape(-1, width)[lanes.lasts], of_empty)
+    return jnp.where(
+        batch.n_sampled[:, None] > 0, outputs.reshape(-1, width)[lanes.lasts], of_empty
+    )

@@ -9,7 +9,7 @@ from relnet.schema import names
 from relnet.schema.columns import state_column
 from relnet.schema.links import chain_sql
 from relnet.schema.schema import Schema
-from relnet.schema.times import MOSTLY_FILLED, NEVER, Clock, Times, moment_sql
+from relnet.schema.times import MOSTLY_FILLED, POS_INF_TIME, Times, TimeSource, timestamp_sql
 from relnet.sources.sql import ROW, quote, quote_all
 
 WITH_HISTORY = 0.1  # share of targets with an earlier linked row, from which a date is a cutoff
@@ -18,7 +18,7 @@ SAMPLED_TARGETS = 2000
 
 def choose_cutoff(
     schema: Schema, times: Times, root: Node, wanted: str | None
-) -> tuple[Clock | None, str]:
+) -> tuple[TimeSource | None, str]:
     """The cutoff, and the reason for it in words."""
     if wanted and wanted.casefold() == "none":
         return None, "no cutoff, as --time asks"
@@ -35,7 +35,7 @@ def choose_cutoff(
         ]
     if not dated:
         return None, "no cutoff: no linked rows are dated"
-    cutoff = Clock(root.table, own) if own else _latest_parent(schema, times, root.table)
+    cutoff = TimeSource(root.table, own) if own else _latest_parent(schema, times, root.table)
     if cutoff is None:
         return None, f"no cutoff: {root.table} has no time column, so all linked rows are seen"
 
@@ -71,11 +71,11 @@ def choose_cutoff(
     )
 
 
-def _named(schema: Schema, times: Times, target: str, wanted: str) -> Clock:
+def _named(schema: Schema, times: Times, target: str, wanted: str) -> TimeSource:
     """A column of the target, or parent.column."""
     if name := find_name(wanted.removeprefix(f"{target}."), schema.database.tables[target].types):
         dates = [column for column in times.dates(target) if column.name == name]
-        return Clock(
+        return TimeSource(
             target, dates[0] if dates else state_column(schema.database, target, name, "date")
         )
     parents = {str(clock): clock for clock in times.inherited(target)}
@@ -97,14 +97,14 @@ def _first_dated(times: Times, node: Node, path: tuple[Edge, ...]) -> Iterator[t
                 yield from _first_dated(times, child, (*path, edge))
 
 
-def _latest_parent(schema: Schema, times: Times, target: str) -> Clock | None:
+def _latest_parent(schema: Schema, times: Times, target: str) -> TimeSource | None:
     """An item takes its order's date, not its product's."""
     database, means = schema.database, {}
     for clock in times.inherited(target):
-        joins, moment = moment_sql(database, (clock,), "t")
+        joins, moment = timestamp_sql(database, (clock,), "t")
         mean, share = database.row(
             f"""SELECT avg(moment), count(moment) / count(*)
-                FROM (SELECT nullif({moment}, {NEVER}) AS moment FROM {quote(target)} t {joins})"""
+                FROM (SELECT nullif({moment}, {POS_INF_TIME}) AS moment FROM {quote(target)} t {joins})"""
         )
         if mean is not None and share > MOSTLY_FILLED:
             means[clock] = mean
@@ -112,10 +112,10 @@ def _latest_parent(schema: Schema, times: Times, target: str) -> Clock | None:
 
 
 def _share_with_history(
-    schema: Schema, times: Times, target: str, cutoff: Clock, paths: list[tuple[Edge, ...]]
+    schema: Schema, times: Times, target: str, cutoff: TimeSource, paths: list[tuple[Edge, ...]]
 ) -> float:
     database, key = schema.database, schema.key(target)
-    joins, moment = moment_sql(database, (cutoff,), "t", as_seen=False)
+    joins, moment = timestamp_sql(database, (cutoff,), "t", as_seen=False)
     database.workspace.execute(
         f"""CREATE OR REPLACE TABLE "#sample" AS
             SELECT t.*, {moment} AS "#cutoff" FROM {quote(target)} t {joins}
@@ -125,7 +125,7 @@ def _share_with_history(
     for path in paths:
         table = path[-1].table
         chain, last = chain_sql(database, [(edge.link, edge.upward) for edge in path], "t")
-        _, moment = moment_sql(database, times.clocks(table), last)
+        _, moment = timestamp_sql(database, times.time_sources(table), last)
         found |= {
             *database.rows(
                 f'SELECT DISTINCT t.{ROW} FROM "#sample" t {chain} WHERE {moment} < t."#cutoff"'

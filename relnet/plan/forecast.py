@@ -40,13 +40,15 @@ def plan_forecast(
     name, steps = _path_to(schema, links, target, settings.over)
     link, upward = steps[-1]
     table = link.parent if upward else link.table
-    if not (clocks := times.clocks(table)):
+    if not (time_sources := times.time_sources(table)):
         raise RelnetError(
             f"The rows of {table} have no date, nor do they belong to dated rows. Choose another "
             f'--over, or name its date in the TOML: [tables."{table}"] time = "COLUMN".'
         )
     length = int(horizon[1]) * UNITS[horizon[2]]
-    return Forecast(settings.forecast, table, steps, clocks, length, times.reliable(target)), name
+    return Forecast(
+        settings.forecast, table, steps, time_sources, length, times.reliable(target)
+    ), name
 
 
 def _path_to(schema: Schema, links: list[Link], target: str, over: str) -> tuple[str, Steps]:

@@ -10,7 +10,7 @@ from relnet.plan.inputs import plan_table
 from relnet.plan.paths import HOPS, PathFinder
 from relnet.plan.text import with_words
 from relnet.plan.tree import LeftOut, Node, Plan, TablePlan
-from relnet.plan.visibility import with_clocks
+from relnet.plan.visibility import with_time_sources
 from relnet.schema.schema import Schema
 from relnet.schema.times import Times
 from relnet.settings import Settings, as_list
@@ -74,7 +74,7 @@ def make_plan(
         cutoff, timing = None, f"a forecast over {path}, {settings.horizon} ahead"
     else:
         cutoff, timing = choose_cutoff(schema, times, root, settings.time)
-    root = with_clocks(times, root, bool(cutoff or forecast), cutoff.links if cutoff else ())
+    root = with_time_sources(times, root, bool(cutoff or forecast), cutoff.links if cutoff else ())
     tables, unused = {}, []
     for table in dict.fromkeys(node.table for node in root.descend()):
         tables[table], columns = plan_table(

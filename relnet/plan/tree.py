@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from relnet.schema.columns import Column
 from relnet.schema.links import Cardinality
-from relnet.schema.times import Clock
+from relnet.schema.times import TimeSource
 from relnet.sources.catalog import Link
 
 
@@ -16,7 +16,7 @@ class Edge:
     link: Link
     upward: bool
     cardinality: Cardinality
-    clocks: tuple[Clock, ...] = ()  # a row is as late as the latest of them
+    time_sources: tuple[TimeSource, ...] = ()  # a row is as late as the latest of them
 
     @property
     def table(self) -> str:
@@ -25,10 +25,12 @@ class Edge:
     @property
     def is_ordered(self) -> bool:
         """Rows that are dated only by the owner that they share have no order among them."""
-        return any(clock.links[:1] != (self.link,) for clock in self.clocks)
+        return any(clock.links[:1] != (self.link,) for clock in self.time_sources)
 
     def is_dated_by(self, column: Column) -> bool:
-        return any(not clock.links and clock.column.name == column.name for clock in self.clocks)
+        return any(
+            not clock.links and clock.column.name == column.name for clock in self.time_sources
+        )
 
 
 @dataclass(frozen=True)
@@ -77,16 +79,16 @@ class Forecast:
     expression: str
     table: str
     steps: tuple[tuple[Link, bool], ...]  # from the target to `table`; True is upward
-    clocks: tuple[Clock, ...]  # of `table`
+    time_sources: tuple[TimeSource, ...]  # of `table`
     horizon: int  # microseconds
-    beginning: Clock | None  # the target's own date
+    beginning: TimeSource | None  # the target's own date
 
 
 @dataclass(frozen=True)
 class Plan:
     root: Node
     tables: dict[str, TablePlan]
-    cutoff: Clock | None = None
+    cutoff: TimeSource | None = None
     forecast: Forecast | None = None
     timing: str = ""  # what was chosen about time, and why
     undated_tables: tuple[str, ...] = ()  # if there are cutoffs: those with no time column

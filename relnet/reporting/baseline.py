@@ -18,8 +18,8 @@ FOLDS, TREES, FEWEST_EXAMPLES, COMMONEST_VALUES = 5, 20, 30, 20
 
 def target_alone(arrays: Arrays, examples: Examples, label: Label) -> Scores:
     """By cross-validated trees, which need no compiling and no tuning."""
-    answers, root = examples.answers, replace(arrays.plan.root, children=())
-    assert answers is not None
+    labels, root = examples.labels, replace(arrays.plan.root, children=())
+    assert labels is not None
     cutoffs = None if examples.cutoffs is None else examples.cutoffs[None]
     visit = Visit(root, examples.rows[None], examples.rows[None], cutoffs, ())
     inputs = np.hstack(
@@ -29,9 +29,9 @@ def target_alone(arrays: Arrays, examples: Examples, label: Label) -> Scores:
             for codes in arrays.tables[root.table].codes[examples.rows].T
         ]
     )
-    if not inputs.size or len(answers) < FEWEST_EXAMPLES or not np.ptp(answers):
+    if not inputs.size or len(labels) < FEWEST_EXAMPLES or not np.ptp(labels):
         return {}
-    leaf = int(len(answers) ** 0.5 / 2)
+    leaf = int(len(labels) ** 0.5 / 2)
     options = {
         "n_estimators": TREES,
         "min_samples_leaf": leaf,
@@ -40,11 +40,11 @@ def target_alone(arrays: Arrays, examples: Examples, label: Label) -> Scores:
     }
     folds = KFold(FOLDS, shuffle=True, random_state=0)
     if label.kind == "regression":
-        values = cross_val_predict(ExtraTreesRegressor(**options), inputs, answers, cv=folds)
-        scores = score(label, answers, np.tile(values[:, None], 3))
+        values = cross_val_predict(ExtraTreesRegressor(**options), inputs, labels, cv=folds)
+        scores = score(label, labels, np.tile(values[:, None], 3))
         return {name: value for name, value in scores.items() if name != "interval_coverage"}
-    predictions = np.zeros((len(answers), len(label.classes)))
+    predictions = np.zeros((len(labels), len(label.classes)))
     for train, test in folds.split(inputs):
-        trees = ExtraTreesClassifier(**options).fit(inputs[train], answers[train].astype(int))
+        trees = ExtraTreesClassifier(**options).fit(inputs[train], labels[train].astype(int))
         predictions[test[:, None], trees.classes_] = trees.predict_proba(inputs[test])
-    return score(label, answers, predictions)
+    return score(label, labels, predictions)

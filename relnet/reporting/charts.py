@@ -11,8 +11,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
+from relnet.array_types import Floats
 from relnet.explaining.importance import Importance
-from relnet.features.labels import Floats, Label
+from relnet.features.labels import Label
 from relnet.model.held_out import HeldOut
 from relnet.reporting.drawing import ACCENT, INK, MUTED, svg
 
@@ -27,25 +28,25 @@ class Chart(NamedTuple):
 
 
 def charts(label: Label, held_out: HeldOut, curve: tuple[float, ...]) -> Iterator[Chart]:
-    answers, predictions = held_out.answers, held_out.predictions
+    labels, predictions = held_out.labels, held_out.predictions
     honest = "On the dotted line, a probability of 70% comes true 70% of the time."
     if label.kind == "regression":
-        scatter = partial(_scatter, answers, predictions[:, 0])
+        scatter = partial(_scatter, labels, predictions[:, 0])
         yield Chart("Predicted and actual", "The nearer the dotted line, the better.", svg(scatter))
-        residuals = partial(_residuals, answers - predictions[:, 0])
+        residuals = partial(_residuals, labels - predictions[:, 0])
         yield Chart("Residuals", "By how much the predictions miss.", svg(residuals))
     elif label.kind == "multiclass":
-        confusion = partial(_confusion, label, answers, predictions[:, 0])
+        confusion = partial(_confusion, label, labels, predictions[:, 0])
         yield Chart("Confusion", "Examples of the commonest classes.", svg(confusion))
-        hits = partial(_calibration, answers == predictions[:, 0], predictions[:, 1])
+        hits = partial(_calibration, labels == predictions[:, 0], predictions[:, 1])
         yield Chart("Calibration", honest, svg(hits))
-    elif np.ptp(answers):
+    elif np.ptp(labels):
         for title, caption, draw in (
             ("ROC", "The further above the dotted line of chance, the better.", _roc),
             ("Precision and recall", "How many flagged rows are right, as more are.", _precision),
             ("Calibration", honest, _calibration),
         ):
-            yield Chart(title, caption, svg(partial(draw, answers, predictions[:, 1])))
+            yield Chart(title, caption, svg(partial(draw, labels, predictions[:, 1])))
     caption = "The error on held-out examples. The marked round was the best."
     yield Chart("Training", caption, svg(partial(_training, curve)))
 
@@ -71,16 +72,16 @@ def _shares(axes: Axes, across: str, up: str) -> None:
         axis.set_major_formatter(PercentFormatter(1))
 
 
-def _roc(answers: Floats, probabilities: Floats, axes: Axes) -> None:
-    axes.plot(*roc_curve(answers, probabilities)[:2])
+def _roc(labels: Floats, probabilities: Floats, axes: Axes) -> None:
+    axes.plot(*roc_curve(labels, probabilities)[:2])
     axes.axline((0, 0), slope=1, **REFERENCE)
     _shares(axes, "negative rows flagged", "positive rows found")
 
 
-def _precision(answers: Floats, probabilities: Floats, axes: Axes) -> None:
-    precision, recall, _ = precision_recall_curve(answers, probabilities, drop_intermediate=True)
+def _precision(labels: Floats, probabilities: Floats, axes: Axes) -> None:
+    precision, recall, _ = precision_recall_curve(labels, probabilities, drop_intermediate=True)
     axes.plot(recall, precision)
-    axes.axhline(answers.mean(), **REFERENCE)
+    axes.axhline(labels.mean(), **REFERENCE)
     _shares(axes, "positive rows found", "flagged rows that are positive")
 
 
@@ -92,9 +93,9 @@ def _calibration(hits: Floats, probabilities: Floats, axes: Axes) -> None:
     _shares(axes, "predicted probability", "came true")
 
 
-def _confusion(label: Label, answers: Floats, chosen: Floats, axes: Axes) -> None:
-    common = np.sort(np.argsort(-np.bincount(answers.astype(int)))[:CLASSES_SHOWN])
-    counts = confusion_matrix(answers, chosen, labels=common)
+def _confusion(label: Label, labels: Floats, chosen: Floats, axes: Axes) -> None:
+    common = np.sort(np.argsort(-np.bincount(labels.astype(int)))[:CLASSES_SHOWN])
+    counts = confusion_matrix(labels, chosen, labels=common)
     axes.pcolormesh(counts, cmap="Blues", vmax=1.8 * counts.max())
     for (row, column), count in np.ndenumerate(counts):
         axes.text(column + 0.5, row + 0.5, str(count), ha="center", va="center", size=8)
@@ -105,9 +106,9 @@ def _confusion(label: Label, answers: Floats, chosen: Floats, axes: Axes) -> Non
     axes.invert_yaxis()
 
 
-def _scatter(answers: Floats, values: Floats, axes: Axes) -> None:
-    some = slice(None, None, -(-len(answers) // POINTS))
-    axes.scatter(values[some], answers[some], s=9, alpha=0.4, linewidths=0)
+def _scatter(labels: Floats, values: Floats, axes: Axes) -> None:
+    some = slice(None, None, -(-len(labels) // POINTS))
+    axes.scatter(values[some], labels[some], s=9, alpha=0.4, linewidths=0)
     axes.axline((float(np.median(values)),) * 2, slope=1, **REFERENCE)
     axes.set(xlabel="predicted", ylabel="actual")
 

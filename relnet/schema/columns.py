@@ -6,6 +6,7 @@ from typing import Literal
 
 from relnet.errors import RelnetError
 from relnet.schema import names, values
+from relnet.schema.formats import find_spelling, spellings_for
 from relnet.schema.profile import (
     NumberProfile,
     TextProfile,
@@ -13,7 +14,6 @@ from relnet.schema.profile import (
     profile_numbers,
     profile_text,
 )
-from relnet.schema.spelling import find_spelling, spellings_for
 from relnet.sources.catalog import Table
 from relnet.sources.database import Database
 from relnet.sources.sql import quote
@@ -36,7 +36,7 @@ _WORD = re.compile(r"(?<!\S)[^\W\d]")
 class Column:
     name: str
     kind: Kind
-    spelling: str = "plain"
+    format: str = "plain"
     has_missing: bool = False
     distinct: int = 0  # for categories
     has_hours: bool = False  # for dates
@@ -46,11 +46,11 @@ class Column:
 
 def column_sql(database: Database, table: str, column: Column, alias: str = "") -> str:
     """A number as DOUBLE, a date as microseconds, and anything else as a category's text."""
-    convert = {"number": values.as_number, "date": values.as_moment}.get(
+    convert = {"number": values.as_number, "date": values.as_timestamp}.get(
         column.kind, values.as_category
     )
     value = (f"{alias}." if alias else "") + quote(column.name)
-    return convert(value, database.stored_type(table, column.name), column.spelling)
+    return convert(value, database.stored_type(table, column.name), column.format)
 
 
 def judge_columns(
@@ -80,14 +80,14 @@ def judge_columns(
 def state_column(database: Database, table: str, name: str, stated: str) -> Column:
     kind, _, spelling = stated.partition("-")
     if kind == "number":
-        return respell(database, table, Column(name, "number", spelling or "plain"))
+        return redetect_format(database, table, Column(name, "number", spelling or "plain"))
     if kind == "date":
-        return respell(database, table, Column(name, "date", spelling or "iso"))
+        return redetect_format(database, table, Column(name, "date", spelling or "iso"))
     profile = profile_text(database, table, name)
     return _category(database, table, name, profile) if kind == "category" else Column(name, "text")
 
 
-def respell(database: Database, table: str, column: Column) -> Column:
+def redetect_format(database: Database, table: str, column: Column) -> Column:
     """A column of known kind, with the spelling that it has in this database."""
     if column.kind not in ("number", "date"):
         return column
@@ -96,13 +96,13 @@ def respell(database: Database, table: str, column: Column) -> Column:
     if native or not (profile := profile_text(database, table, column.name)).filled:
         return column
     spellings = spellings_for(column.kind)
-    spelling = find_spelling(database, table, column.name, profile, spellings, column.spelling)
+    spelling = find_spelling(database, table, column.name, profile, spellings, column.format)
     if spelling is None:
         raise RelnetError(
             f"{table}.{column.name} should hold {column.kind}s, but has values such as "
             f"'{min(profile.sample, key=lambda v: v[:1].isdigit())[:40]}'. Correct or empty them."
         )
-    return replace(column, spelling=spelling)
+    return replace(column, format=spelling)
 
 
 def suggests_date(table: Table, name: str) -> bool:

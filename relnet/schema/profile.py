@@ -51,7 +51,7 @@ def read_sample(
 ) -> dict[str, tuple[float | None, ...]]:
     """What the sampled values come to under each spelling."""
     readings = ", ".join(
-        (values.as_number if name in values.NUMBER_SPELLINGS else values.as_moment)(
+        (values.as_number if name in values.NUMBER_SPELLINGS else values.as_timestamp)(
             "v", "VARCHAR", name
         )
         for name in spellings

@@ -11,14 +11,14 @@ from relnet.sources.catalog import Link
 from relnet.sources.database import Database
 from relnet.sources.sql import ROW, quote
 
-NEVER = 2**62  # the moment of a NULL date: later than any cutoff
-ALWAYS = -NEVER  # and of a row that belongs to no dated row
+POS_INF_TIME = 2**62  # the moment of a NULL date: later than any cutoff
+NEG_INF_TIME = -POS_INF_TIME  # and of a row that belongs to no dated row
 MOSTLY_FILLED = 0.9
 INHERITED_HOPS = 3
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeSource:
     """A date column, of the row itself or of the row that these links lead up to."""
 
     table: str
@@ -65,27 +65,31 @@ class Times:
         query = f"SELECT count({column_sql(database, table, column)}) FROM {quote(table)}"
         return database.row(query)[0] / database.row_count(table)
 
-    def reliable(self, table: str, share: float = 0.5) -> Clock | None:
+    def reliable(self, table: str, share: float = 0.5) -> TimeSource | None:
         """A date that most rows lack marks something that befell them, not their beginning."""
         column = self.column(table)
-        return Clock(table, column) if column and self.filled_share(table, column) > share else None
+        return (
+            TimeSource(table, column)
+            if column and self.filled_share(table, column) > share
+            else None
+        )
 
-    def clocks(self, table: str, apart_from: Link | None = None) -> tuple[Clock, ...]:
+    def time_sources(self, table: str, apart_from: Link | None = None) -> tuple[TimeSource, ...]:
         """A row is as late as the latest of these."""
         if column := self.column(table):
-            return (Clock(table, column),)
+            return (TimeSource(table, column),)
         return self.inherited(table, apart_from)
 
     def inherited(
         self, table: str, apart_from: Link | None = None, via: tuple[Link, ...] = ()
-    ) -> tuple[Clock, ...]:
-        found: list[Clock] = []
+    ) -> tuple[TimeSource, ...]:
+        found: list[TimeSource] = []
         visited = {table, *(link.table for link in via)}
         for link in self._links:
             if link.table != table or link == apart_from or link.parent in visited:
                 continue
             if own := self.reliable(link.parent):
-                found.append(Clock(own.table, own.column, (*via, link)))
+                found.append(TimeSource(own.table, own.column, (*via, link)))
             elif len(via) + 1 < INHERITED_HOPS:
                 found += self.inherited(link.parent, None, (*via, link))
         return tuple(found)
@@ -118,16 +122,16 @@ class Times:
         return dates[firsts.index(max(firsts))]
 
 
-def moment_sql(
-    database: Database, clocks: tuple[Clock, ...], alias: str, as_seen: bool = True
+def timestamp_sql(
+    database: Database, time_sources: tuple[TimeSource, ...], alias: str, as_seen: bool = True
 ) -> tuple[str, str]:
-    """The joins that the clocks need, and SQL for the moment of the row `alias`.
+    """The joins that the time_sources need, and SQL for the moment of the row `alias`.
 
-    It is NEVER where a date is NULL or a link dangles, and NULL where every link is NULL.
+    It is POS_INF_TIME where a date is NULL or a link dangles, and NULL where every link is NULL.
     `as_seen` moves a date with no time of day to that day's end.
     """
     joins, moments = [], []
-    for number, clock in enumerate(clocks):
+    for number, clock in enumerate(time_sources):
         here, unlinked = alias, ["false"]
         for hop, link in enumerate(clock.links):
             there = f"{alias}_{number}_{hop}"
@@ -145,6 +149,6 @@ def moment_sql(
         if as_seen:
             moment = f"({moment}) + ({values.DAY} - 1) * (({moment}) % {values.DAY} = 0)::BIGINT"
         moments.append(
-            f"CASE WHEN NOT ({' OR '.join(unlinked)}) THEN coalesce({moment}, {NEVER}) END"
+            f"CASE WHEN NOT ({' OR '.join(unlinked)}) THEN coalesce({moment}, {POS_INF_TIME}) END"
         )
     return " ".join(joins), f"greatest({', '.join(moments)})"

@@ -82,7 +82,7 @@ def as_number(value: str, type_: str, spelling: str = "plain") -> str:
     return f"CASE WHEN abs({number}) < {LARGEST_NUMBER} THEN {number} END"
 
 
-def as_moment(value: str, type_: str, spelling: str = "iso") -> str:
+def as_timestamp(value: str, type_: str, spelling: str = "iso") -> str:
     if is_temporal(type_):
         return f"epoch_us(TRY_CAST({value} AS TIMESTAMP))"
     if spelling in NUMERIC_DATE_SPELLINGS:

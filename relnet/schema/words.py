@@ -20,7 +20,7 @@ def split_words(database: Database, table: str, column: str) -> Column:
     """Make the table of `words_link`, with each row's distinct words, and describe its column."""
     name, text = words_link(table, column).table, f"{quote(column)}::VARCHAR"
     words = f"list_distinct(regexp_extract_all(strip_accents(lower({text})), '{_WORD}'))"
-    database.keep(
+    database.create_table(
         name,
         f"""(SELECT owner, (md5_number_lower(token) % {BUCKETS})::INTEGER AS word, token
              FROM (SELECT {ROW} AS owner, unnest({words}) AS token FROM {quote(table)}

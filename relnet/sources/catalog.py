@@ -63,7 +63,7 @@ class InPlace:
 
 # Arrow batches, or the SQL of a relation that DuckDB can scan itself.
 Relation: TypeAlias = pa.RecordBatchReader | str | InPlace
-Keep = Callable[[Relation], None]
+OnRelation = Callable[[Relation], None]
 
 
 class Source(Protocol):
@@ -71,7 +71,7 @@ class Source(Protocol):
 
     def catalog(self) -> list[Table]: ...
 
-    def read(self, table: Table, columns: list[str], keep: Keep) -> None: ...
+    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None: ...
 
     def close(self) -> None: ...
 

@@ -56,7 +56,7 @@ class Database:
         )
         stored = {column.casefold(): column for column in [ROWID, *table.types]}
         ordered = [column for folded, column in stored.items() if folded in wanted]
-        self._source.read(table, ordered or list(table.types)[:1], partial(self.keep, name))
+        self._source.read(table, ordered or list(table.types)[:1], partial(self.create_table, name))
 
     def stored_type(self, table: str, column: str) -> str:
         """The DuckDB type of a loaded column. For SQLite it follows the values it holds."""
@@ -100,7 +100,7 @@ class Database:
                 found = found.take(rows.argsort(kind="stable"))
             yield slice(start, start + len(rows)), found.remove_column(0)
 
-    def keep(self, name: str, relation: Relation) -> None:
+    def create_table(self, name: str, relation: Relation) -> None:
         """Make it a workspace table, with row numbers."""
         if isinstance(relation, InPlace):
             self.workspace.execute(f"CREATE OR REPLACE VIEW {quote(name)} AS {relation.query}")

@@ -10,7 +10,7 @@ import duckdb
 import pyarrow as pa
 
 from relnet.errors import RelnetError
-from relnet.sources.catalog import ROWID, InPlace, Keep, Link, Table, short_names
+from relnet.sources.catalog import ROWID, InPlace, Link, OnRelation, Table, short_names
 from relnet.sources.locate import damaged, locked, shown
 from relnet.sources.ownership import columns_to_add, mark_for, own_table
 from relnet.sources.sql import ROW, first_line, literal, quote, quote_all
@@ -122,7 +122,7 @@ class DuckdbFile(_Duckdb):
     def close(self) -> None:
         self._connection.execute(f"DETACH DATABASE IF EXISTS {ALIAS}")
 
-    def read(self, table: Table, columns: list[str], keep: Keep) -> None:
+    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None:
         with self._explained():
             keep(self._in_place(table, columns) or self._select(table, columns))
 
@@ -151,6 +151,6 @@ class DuckdbConnection(_Duckdb):
     def close(self) -> None:
         pass
 
-    def read(self, table: Table, columns: list[str], keep: Keep) -> None:
+    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None:
         with self._explained():
             keep(self._connection.sql(self._select(table, columns)).to_arrow_reader())

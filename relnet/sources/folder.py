@@ -9,7 +9,7 @@ from pathlib import Path
 import duckdb
 
 from relnet.errors import RelnetError, find_name
-from relnet.sources.catalog import Keep, Table
+from relnet.sources.catalog import OnRelation, Table
 from relnet.sources.sql import first_line, literal, quote_all
 
 MOST_TITLE_LINES = 10
@@ -69,7 +69,7 @@ class Folder:
                 return Table(name, types)
         raise _unreadable(file, "none of its first lines names the columns")
 
-    def read(self, table: Table, columns: list[str], keep: Keep) -> None:
+    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None:
         file = self._files[table.name]
         is_text = set(table.types.values()) == {"VARCHAR"}
         # Spreadsheets save an empty row as a line of separators.

@@ -6,7 +6,7 @@ from typing import Any
 import duckdb
 
 from relnet.errors import RelnetError, find_name
-from relnet.sources.catalog import Keep, Table
+from relnet.sources.catalog import OnRelation, Table
 from relnet.sources.sql import first_line, quote, quote_all
 
 
@@ -36,7 +36,7 @@ class Frames:
     def catalog(self) -> list[Table]:
         return list(self._tables.values())
 
-    def read(self, table: Table, columns: list[str], keep: Keep) -> None:
+    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None:
         keep(f"(SELECT {quote_all(columns)} FROM {quote(_view(table.name))})")
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from sqlalchemy import URL
 
 Location: TypeAlias = "Path | URL | DuckDBPyConnection | Mapping[str, Any]"
-Given: TypeAlias = "str | Location | None"
+DatabaseLike: TypeAlias = "str | Location | None"
 FileKind = Literal["sqlite", "duckdb"]
 
 
@@ -29,7 +29,7 @@ def file_kind(path: Path) -> FileKind | None:
     return "duckdb" if head[8:12] == b"DUCK" else None
 
 
-def find_database(given: Given) -> Location:
+def find_database(given: DatabaseLike) -> Location:
     """What was given, else RELNET_DB, else the one database file in the current folder."""
     if isinstance(given, DuckDBPyConnection | Mapping) or hasattr(given, "drivername"):
         return cast(Location, given)

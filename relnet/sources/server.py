@@ -11,7 +11,7 @@ import pyarrow.csv
 import sqlalchemy as sa
 
 from relnet.errors import RelnetError
-from relnet.sources.catalog import Keep, Link, Table, short_names
+from relnet.sources.catalog import Link, OnRelation, Table, short_names
 from relnet.sources.locate import shown
 from relnet.sources.ownership import columns_to_add, mark_for, own_table
 from relnet.sources.sql import first_line, literal, quote, quote_all
@@ -96,7 +96,7 @@ class Server:
             for name, table in self._tables.items()
         ]
 
-    def read(self, table: Table, columns: list[str], keep: Keep) -> None:
+    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None:
         stored = self._tables[table.name]
         types = {
             name: next(

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relnet.errors import RelnetError
-from relnet.sources.catalog import Keep, Link, Table
+from relnet.sources.catalog import Link, OnRelation, Table
 from relnet.sources.locate import damaged, locked
 from relnet.sources.ownership import columns_to_add, mark_for, own_table
 from relnet.sources.sql import first_line, quote, quote_all
@@ -54,7 +54,7 @@ class SqliteFile:
             )
             return [self._describe(*row) for row in listed]
 
-    def read(self, table: Table, columns: list[str], keep: Keep) -> None:
+    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None:
         with self._explained():
             try:
                 self._stream(table, columns, f"LIMIT {PROBED_ROWS}", keep)
@@ -108,7 +108,7 @@ class SqliteFile:
             remark=sql,
         )
 
-    def _stream(self, table: Table, columns: list[str], probe_limit: str, keep: Keep) -> None:
+    def _stream(self, table: Table, columns: list[str], probe_limit: str, keep: OnRelation) -> None:
         """Read with one type a column.
 
         SQLite types values, not columns, and ADBC guesses from the first batch, rounding floats

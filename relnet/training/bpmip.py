@@ -67,7 +67,12 @@ class BpmipTrainer(GradientTrainer):
             # A loop of no or one turn: unlike `cond`, it does not copy the weights.
             return jax.lax.fori_loop(0, is_wrong.astype(int), descend, weights), None
 
-        each_bag = jnp.cumsum(bags.fed) - bags.fed, bags.fed, lesson.targets, lesson.shares > 0
+        each_bag = (
+            jnp.cumsum(bags.n_sampled) - bags.n_sampled,
+            bags.n_sampled,
+            lesson.targets,
+            lesson.shares > 0,
+        )
         weights, _ = jax.lax.scan(update, weights, each_bag)
         flat = jnp.concatenate([weights[name].ravel() for name in self.layout.specs])
         return state._replace(weights=flat, average=flat)

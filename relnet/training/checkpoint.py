@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from relnet.network.devices import from_first_process, is_first_process
+from relnet.network.devices import broadcast_from_first_process, is_first_process
 from relnet.sources.output_files import replacing
 
 SECONDS_BETWEEN = 3.0
@@ -39,7 +39,7 @@ class Checkpoint:
 
     def load(self) -> list[NDArray[Any]] | None:
         is_there = is_first_process() and self._path.is_file()
-        if not (data := from_first_process(self._path.read_bytes() if is_there else b"")):
+        if not (data := broadcast_from_first_process(self._path.read_bytes() if is_there else b"")):
             return None
         with suppress(zipfile.BadZipFile, ValueError, KeyError, EOFError):
             saved = dict(np.load(io.BytesIO(data), allow_pickle=False))

@@ -78,8 +78,8 @@ def choose_latest(sample: Visit) -> dict[str, int]:
     """With cutoffs, an ordered set feeds as many of its latest rows as keep the average small."""
     latest = {}
     for visit in sample.descend():
-        if visit.sets and visit.node.is_ordered and visit.cutoffs is not None:
-            sizes = visit.sets.sizes[visit.sets.sizes > 0]
+        if visit.segments and visit.node.is_ordered and visit.cutoffs is not None:
+            sizes = visit.segments.sizes[visit.segments.sizes > 0]
             cheap = (
                 n for n in LATEST_ROWS if np.minimum(sizes, n).sum() <= MEAN_FED_ROWS * len(sizes)
             )
@@ -182,7 +182,7 @@ def choose_design(
         head_width=HEAD_WIDTH if is_auto else SET_WIDTH,
         embedding_width=0 if network == "bpmip" else EMBEDDING_WIDTH,
         ramps={path: ramps * (count <= most_ramped) for path, count in numbers.items()},
-        allowance=SCORING_ALLOWANCE,
+        max_rows=SCORING_ALLOWANCE,
         latest=latest,
         # Averages over many rows differ little between examples, and are slow to be heard.
         # But from few examples, louder sets only memorise sooner.

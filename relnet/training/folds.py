@@ -28,7 +28,7 @@ class Fold:
 @dataclass(frozen=True)
 class Holdout:
     by_member: list[Positions]
-    trains: NDArray[np.bool_]  # [members, all examples]
+    train_mask: NDArray[np.bool_]  # [members, all examples]
     is_by_time: bool = False  # the first member holds out the latest examples
 
     @property
@@ -36,11 +36,11 @@ class Holdout:
         return np.concatenate(self.by_member)
 
 
-def deal(
+def stratified_group_split(
     examples: Examples, chosen: Positions, label: Label, parts: int, seed: list[int]
 ) -> Positions:
     """A part for each chosen example: whole groups, with about the same labels in each part."""
-    assert examples.answers is not None
+    assert examples.labels is not None
     groups = chosen if examples.groups is None else examples.groups[chosen]
     _, first, group, sizes = np.unique(
         groups, return_index=True, return_inverse=True, return_counts=True
@@ -52,11 +52,11 @@ def deal(
     rng = np.random.default_rng(seed)
     shuffle = np.empty(len(sizes))
     shuffle[np.argsort(first)] = rng.random(len(sizes))
-    answers: NDArray[Any] = np.bincount(group, examples.answers[chosen]) / sizes
+    labels: NDArray[Any] = np.bincount(group, examples.labels[chosen]) / sizes
     if label.kind == "regression":
-        answers = np.searchsorted(np.quantile(answers, np.linspace(0, 1, 6)[1:-1]), answers)
+        labels = np.searchsorted(np.quantile(labels, np.linspace(0, 1, 6)[1:-1]), labels)
     # Dealt like cards, from a pack sorted by rough size and by label.
-    pack = np.lexsort((shuffle, answers, np.log2(sizes).astype(int)))
+    pack = np.lexsort((shuffle, labels, np.log2(sizes).astype(int)))
     part = np.empty(len(sizes), np.int32)
     part[pack] = np.arange(len(sizes)) % parts
     return part[group]
@@ -80,7 +80,7 @@ def hold_out(
             if horizon and examples.groups is None and np.ptp(examples.rows[candidates])
             else examples
         )
-        part = deal(whole, candidates, label, parts, [seed, 1])
+        part = stratified_group_split(whole, candidates, label, parts, [seed, 1])
     if by_time is not None:
         part = np.where(by_time == 0, 0, part + 1) if horizon else by_time
     held = [candidates[part == member] for member in range(members)]
@@ -144,7 +144,10 @@ def random_folds(
     if count > units:
         what = "labelled rows" if examples.groups is None else "groups"
         raise RelnetError(f"There are only {units} {what} for {count} folds. Lower --folds.")
-    dealt = [deal(examples, everyone, label, count, [seed, 2, repeat]) for repeat in range(repeats)]
+    dealt = [
+        stratified_group_split(examples, everyone, label, count, [seed, 2, repeat])
+        for repeat in range(repeats)
+    ]
     return [Fold(everyone[part != k], everyone[part == k]) for part in dealt for k in range(count)]
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import optax
 from jax import Array
 
+from relnet.array_types import Floats
 from relnet.batching.gather import Batch
 from relnet.features.encoders import Scales
-from relnet.features.labels import Floats
 from relnet.network.devices import AXIS
 from relnet.network.ensemble import Ensemble, Layout
 from relnet.training.defaults import CROWDED_INPUTS, CROWDED_PENALTY, Recipe

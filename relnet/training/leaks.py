@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from relnet.array_types import Floats
 from relnet.batching.gather import raw_numbers
 from relnet.batching.walk import Visit, Walker
 from relnet.features.arrays import Arrays
 from relnet.features.examples import Examples
-from relnet.features.labels import Floats, Label
+from relnet.features.labels import Label
 from relnet.plan.numbers import number_inputs
 
 SAMPLED_EXAMPLES = 2000
@@ -25,28 +26,28 @@ TELLING = 0.85  # share of the label's variance that one input explains
 
 
 @dataclass(frozen=True)
-class Giveaway:
+class SuspectedLeak:
     name: str  # as --ignore takes it
     explained: float
 
 
-def find_giveaways(arrays: Arrays, examples: Examples, label: Label) -> list[Giveaway]:
-    assert examples.answers is not None
+def find_suspected_leaks(arrays: Arrays, examples: Examples, label: Label) -> list[SuspectedLeak]:
+    assert examples.labels is not None
     chosen = np.random.default_rng(0).permutation(len(examples))[:SAMPLED_EXAMPLES]
-    answers = examples.answers[chosen]
+    labels = examples.labels[chosen]
     walker = Walker(arrays, examples.take(chosen), SAMPLED_SET_ROWS)
-    targets = _targets(label, answers)
+    targets = _targets(label, labels)
     found: dict[str, float] = {}
     for visit in walker.walk(np.arange(len(chosen), dtype=np.int32)[None]).descend():
-        served = visit.examples[0]
-        for name, bins in _binned_inputs(arrays, visit, targets[served].argmax(axis=1)):
-            found[name] = max(found.get(name, 0), _explained(bins, served, targets))
-    return [Giveaway(name, share) for name, share in found.items() if share >= TELLING]
+        example_ids = visit.example_ids[0]
+        for name, bins in _binned_inputs(arrays, visit, targets[example_ids].argmax(axis=1)):
+            found[name] = max(found.get(name, 0), _explained(bins, example_ids, targets))
+    return [SuspectedLeak(name, share) for name, share in found.items() if share >= TELLING]
 
 
-def _targets(label: Label, answers: Floats) -> Floats:
+def _targets(label: Label, labels: Floats) -> Floats:
     """[examples, columns], centred: ranks for numbers, and indicators for classes."""
-    _, position, counts = np.unique(answers, return_inverse=True, return_counts=True)
+    _, position, counts = np.unique(labels, return_inverse=True, return_counts=True)
     if label.kind == "regression":
         targets = (np.cumsum(counts) - counts / 2)[position, None]
     else:
@@ -79,9 +80,9 @@ def _binned_inputs(
         yield name, np.searchsorted(edges, values, side="right")
 
 
-def _explained(bins: NDArray[np.integer], served: NDArray[np.int32], targets: Floats) -> float:
+def _explained(bins: NDArray[np.integer], example_ids: NDArray[np.int32], targets: Floats) -> float:
     width = int(bins.max()) + 1
-    example, bin_ = np.divmod(np.unique(served.astype(np.int64) * width + bins), width)
+    example, bin_ = np.divmod(np.unique(example_ids.astype(np.int64) * width + bins), width)
     others = np.maximum(np.bincount(bin_)[bin_] - 1, 1)
     shared = np.bincount(example, np.bincount(bin_)[bin_] > 1, len(targets))
     missed = 0.0

@@ -9,13 +9,14 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from relnet.array_types import Floats
 from relnet.batching.packing import Packer
 from relnet.batching.sample import sample_walk
 from relnet.batching.walk import Walker
 from relnet.features.arrays import Arrays
 from relnet.features.examples import Examples
-from relnet.features.labels import Floats, Label
-from relnet.network.devices import from_first_process
+from relnet.features.labels import Label
+from relnet.network.devices import broadcast_from_first_process
 from relnet.network.ensemble import Ensemble, Weights
 from relnet.progress import progress_bar
 from relnet.settings import Settings
@@ -62,17 +63,17 @@ class Training:
         settings: Settings,
         folds: list[Fold],
     ) -> None:
-        assert examples.answers is not None
-        self._answers, self._label, self._folds = examples.answers, label, folds
+        assert examples.labels is not None
+        self._labels, self._label, self._folds = examples.labels, label, folds
         self._settings = settings
         walker = Walker(arrays, examples, training_allowance(settings))
         learned = _among(len(examples), [fold.training for fold in folds])
-        walker = replace(walker, latest=choose_latest(sample_walk(walker, learned, 500)))
+        walker = replace(walker, max_latest_rows=choose_latest(sample_walk(walker, learned, 500)))
         packer = Packer(walker, learned)
         count = max(len(fold.training) for fold in folds)
         recipe = choose_recipe(arrays.plan, settings, count, packer.rows_per_example)
         outputs = self._objective(folds[0]).outputs
-        design = choose_design(arrays.plan, settings, count, outputs, walker.latest)
+        design = choose_design(arrays.plan, settings, count, outputs, walker.max_latest_rows)
         self.ensemble = Ensemble(arrays.plan, design)
         horizon = arrays.plan.forecast.horizon if arrays.plan.forecast else 0
         self._holdouts = [
@@ -83,7 +84,7 @@ class Training:
         judged = [_judged(fold) for fold in folds if recipe.keeps_best_start]
         self.scorer = Scorer(
             self.ensemble,
-            replace(walker, allowance=design.allowance),
+            replace(walker, max_rows=design.max_rows),
             _among(len(examples), scored + judged + [fold.training[:1] for fold in folds]),
             at_once=max(map(len, scored)),
         )
@@ -91,7 +92,7 @@ class Training:
 
     def begin(self, number: int, generation: int = 0) -> Run:
         fold, seed = self._folds[number], self._settings.seed + (generation << 32)
-        return Run(self._course, fold.training, self._objective(fold), self._answers, seed)
+        return Run(self._course, fold.training, self._objective(fold), self._labels, seed)
 
     def fit(
         self, number: int, deadline: float = math.inf, checkpoint: Checkpoint | None = None
@@ -140,7 +141,7 @@ class Training:
     ) -> Stopping:
         """Leaves `run` at its best round."""
         recipe, best = self._course.recipe, run.states
-        stopping = Stopping(self._objective(fold), holdout, self._answers)
+        stopping = Stopping(self._objective(fold), holdout, self._labels)
         validation = [run.scoring_batches(own) for own in holdout.by_member]
 
         def progress() -> list[NDArray[Any]]:
@@ -154,7 +155,7 @@ class Training:
             run.skip_rounds(len(stopping.curve))
         with progress_bar("training", recipe.rounds, "round") as bar:
             for _ in range(len(stopping.curve), recipe.rounds):
-                run.train_round(holdout.trains)
+                run.train_round(holdout.train_mask)
                 if stopping.record(np.vstack(run.outputs(validation))):
                     best = run.states
                 bar.update(len(stopping.curve) - bar.n)
@@ -169,7 +170,7 @@ class Training:
         self, run: Run, holdout: Holdout, stopping: Stopping, deadline: float
     ) -> list[Weights]:
         """The held-out examples have done their work, and need not be wasted."""
-        everyone = holdout.trains.max(axis=0)
+        everyone = holdout.train_mask.max(axis=0)
         everyone[holdout.examples] = True
         for _ in range(math.ceil(stopping.best_round * self._course.recipe.finishing)):
             if not _is_past(deadline):
@@ -178,12 +179,12 @@ class Training:
 
     def _keep_best_start(self, run: Run, judged: Positions, stopping: Stopping) -> int:
         by_start = run.outputs([run.scoring_batches(judged)] * len(run.states))
-        errors = [stopping.objective.errors(own, self._answers[judged]).mean() for own in by_start]
+        errors = [stopping.objective.errors(own, self._labels[judged]).mean() for own in by_start]
         run.states = [run.states[best := int(np.argmin(errors))]]
         return best
 
     def _objective(self, fold: Fold) -> Objective:
-        return objective_for(self._label, self._answers[fold.training], self._settings.network)
+        return objective_for(self._label, self._labels[fold.training], self._settings.network)
 
 
 def _among(count: int, parts: list[Positions]) -> Positions:
@@ -199,5 +200,5 @@ def _judged(fold: Fold) -> Positions:
 
 def _is_past(deadline: float) -> bool:
     return math.isfinite(deadline) and bool(
-        from_first_process(b"late" * (time.monotonic() > deadline))
+        broadcast_from_first_process(b"late" * (time.monotonic() > deadline))
     )

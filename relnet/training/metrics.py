@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 from sklearn import metrics
 
-from relnet.features.labels import Floats, Label
+from relnet.array_types import Floats
+from relnet.features.labels import Label
 
 RESAMPLES = 30
 RESAMPLED_ROWS = 5000
@@ -18,32 +19,32 @@ Metric = Callable[[Floats, Floats], float]
 HEADLINES = {"binary": ("auroc", "accuracy"), "multiclass": ("accuracy",), "regression": ("mae",)}
 
 
-def score(label: Label, answers: Floats, predictions: Floats) -> Scores:
-    """Leaves out a metric that these answers do not define, such as AUROC with one class."""
+def score(label: Label, labels: Floats, predictions: Floats) -> Scores:
+    """Leaves out a metric that these labels do not define, such as AUROC with one class."""
     scores = {
-        name: _quietly(metric, answers, predictions) for name, metric in _metrics(label).items()
+        name: _quietly(metric, labels, predictions) for name, metric in _metrics(label).items()
     }
     return {name: value for name, value in scores.items() if np.isfinite(value)}
 
 
 def standard_errors(
-    label: Label, answers: Floats, predictions: Floats, distinct_rows: int
+    label: Label, labels: Floats, predictions: Floats, distinct_rows: int
 ) -> Scores:
     """Of the headline metrics, by bootstrap. Repeated folds add predictions, but no evidence."""
     size = min(distinct_rows, RESAMPLED_ROWS)
-    draws = np.random.default_rng(0).integers(len(answers), size=(RESAMPLES, size))
+    draws = np.random.default_rng(0).integers(len(labels), size=(RESAMPLES, size))
     errors = {}
     for name in HEADLINES[label.kind]:
         metric = _metrics(label)[name]
-        scores = np.array([_quietly(metric, answers[rows], predictions[rows]) for rows in draws])
+        scores = np.array([_quietly(metric, labels[rows], predictions[rows]) for rows in draws])
         if np.isfinite(scores).sum() > 1:
             errors[name] = float(np.nanstd(scores, ddof=1) * (size / distinct_rows) ** 0.5)
     return errors
 
 
-def _quietly(metric: Metric, answers: Floats, predictions: Floats) -> float:
+def _quietly(metric: Metric, labels: Floats, predictions: Floats) -> float:
     with warnings.catch_warnings(action="ignore"):
-        return float(metric(answers, predictions))
+        return float(metric(labels, predictions))
 
 
 def _metrics(label: Label) -> dict[str, Metric]:

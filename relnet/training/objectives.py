@@ -12,7 +12,8 @@ import numpy as np
 from jax import Array
 from scipy.special import log_softmax, softmax
 
-from relnet.features.labels import Floats, Label
+from relnet.array_types import Floats
+from relnet.features.labels import Label
 
 COVERAGE = 0.9
 LEAST_SHARPNESS = 0.05
@@ -36,8 +37,8 @@ class Classification:
     def constants(self) -> Floats:
         return np.array(self.log_prior, np.float32)
 
-    def targets(self, answers: Floats) -> Floats:
-        return answers.astype(np.float32)
+    def targets(self, labels: Floats) -> Floats:
+        return labels.astype(np.float32)
 
     @staticmethod
     def loss(outputs: Array, targets: Array, log_prior: Array) -> Array:
@@ -47,17 +48,17 @@ class Classification:
         chosen = jax.nn.one_hot(targets.astype(int), len(log_prior))
         return -(chosen * jax.nn.log_softmax(outputs + log_prior[None])).sum(axis=-1)
 
-    def errors(self, outputs: Floats, answers: Floats) -> Floats:
+    def errors(self, outputs: Floats, labels: Floats) -> Floats:
         return -log_softmax(self._logits(outputs), axis=-1)[
-            np.arange(len(answers)), answers.astype(int)
+            np.arange(len(labels)), labels.astype(int)
         ]
 
-    def calibrated(self, outputs: Floats, answers: Floats) -> Self:
+    def calibrated(self, outputs: Floats, labels: Floats) -> Self:
         """Temperature scaling. The loss is convex in the sharpness, so bisect on its slope."""
         outputs = self._padded(outputs)
-        own = outputs[np.arange(len(answers)), answers.astype(int)]
+        own = outputs[np.arange(len(labels)), labels.astype(int)]
         # Platt's smoothing: rows that are all separated do not justify certainty.
-        doubt = 1 / (len(answers) + 2)
+        doubt = 1 / (len(labels) + 2)
         wanted = ((1 - doubt) * own + doubt * outputs.mean(axis=-1)).sum()
         low, high = LEAST_SHARPNESS, self.most_sharpness
         for _ in range(8):
@@ -96,8 +97,8 @@ class Regression:
     def constants(self) -> Floats:
         return np.array([(1 - COVERAGE) / 2, (1 + COVERAGE) / 2], np.float32)
 
-    def targets(self, answers: Floats) -> Floats:
-        reaches = (answers - self.median) / (self.deviation * LINEAR_REACH)
+    def targets(self, labels: Floats) -> Floats:
+        reaches = (labels - self.median) / (self.deviation * LINEAR_REACH)
         return (LINEAR_REACH * np.arcsinh(reaches)).astype(np.float32)
 
     @staticmethod
@@ -106,13 +107,13 @@ class Regression:
         pinball = jnp.maximum(levels[None] * misses[:, 1:], (levels[None] - 1) * misses[:, 1:])
         return _smooth_absolute(misses[:, 0]) + pinball.sum(axis=-1)
 
-    def errors(self, outputs: Floats, answers: Floats) -> Floats:
-        return _smooth_absolute(self.targets(answers) - outputs[:, 0])
+    def errors(self, outputs: Floats, labels: Floats) -> Floats:
+        return _smooth_absolute(self.targets(labels) - outputs[:, 0])
 
-    def calibrated(self, outputs: Floats, answers: Floats) -> Self:
-        targets = self.targets(answers)
+    def calibrated(self, outputs: Floats, labels: Floats) -> Self:
+        targets = self.targets(labels)
         outside = np.maximum(outputs[:, 1] - targets, targets - outputs[:, 2])
-        share = min(1.0, COVERAGE * (1 + 1 / len(answers)))
+        share = min(1.0, COVERAGE * (1 + 1 / len(labels)))
         return replace(self, margin=float(np.quantile(outside, share)))
 
     def predict(self, outputs: Floats) -> Floats:
@@ -129,23 +130,23 @@ class Regression:
 Objective = Classification | Regression
 
 
-def objective_for(label: Label, answers: Floats, network: str) -> Objective:
-    """Uncalibrated, from the training answers."""
+def objective_for(label: Label, labels: Floats, network: str) -> Objective:
+    """Uncalibrated, from the training labels."""
     if network == "bpmip":
         # Its outputs gather close around 0.5, which must stay the threshold.
         return Classification((np.log(0.5).item(),) * 2, most_sharpness=1000.0)
     if label.kind != "regression":
-        counts = np.bincount(answers.astype(int), minlength=len(label.classes)) + 0.5
+        counts = np.bincount(labels.astype(int), minlength=len(label.classes)) + 0.5
         return Classification(tuple(np.log(counts / counts.sum()).tolist()))
-    median = float(np.median(answers))
-    deviations = np.abs(answers - median)
+    median = float(np.median(labels))
+    deviations = np.abs(labels - median)
     ordinary = np.quantile(deviations[deviations > 0], 0.9) if deviations.any() else 1.0
     return Regression(median, float(np.minimum(deviations, 20 * ordinary).mean()) or 1.0)
 
 
-def trivial_prediction(label: Label, answers: Floats) -> Floats:
+def trivial_prediction(label: Label, labels: Floats) -> Floats:
     """The class shares, or the median."""
-    objective = objective_for(label, answers, "auto")
+    objective = objective_for(label, labels, "auto")
     return objective.predict(np.zeros((1, 1, objective.outputs)))[0]
 
 

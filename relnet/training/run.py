@@ -11,12 +11,12 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from relnet.array_types import Floats, Ints
 from relnet.batching.gather import Batch, Gatherer
 from relnet.batching.lanes import with_lanes
 from relnet.batching.packing import Packer
 from relnet.batching.sample import fit_encoders
-from relnet.batching.walk import Ints, Walker
-from relnet.features.labels import Floats
+from relnet.batching.walk import Walker
 from relnet.network.ensemble import Weights
 from relnet.training.bpmip import BpmipTrainer
 from relnet.training.defaults import Recipe
@@ -56,10 +56,10 @@ class Run:
     """One fit in progress. Its batches are a function of the seed, the step and the process."""
 
     def __init__(
-        self, course: Course, training: Ints, objective: Objective, answers: Floats, seed: int
+        self, course: Course, training: Ints, objective: Objective, labels: Floats, seed: int
     ) -> None:
         self._course, self._training, self._seed = course, training, seed
-        self._design, self._targets = course.scorer.ensemble.design, objective.targets(answers)
+        self._design, self._targets = course.scorer.ensemble.design, objective.targets(labels)
         self.encoders = fit_encoders(course.walker, training, course.packer, self._design.ramps)
         self.gatherer = Gatherer(course.walker.arrays, self.encoders)
         self._shared = course.devices.shared((scales_of(self.encoders), objective.constants))

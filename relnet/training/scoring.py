@@ -10,13 +10,13 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from relnet.array_types import Floats, Ints
 from relnet.batching.gather import Batch, Gatherer
 from relnet.batching.lanes import with_lanes
 from relnet.batching.packing import Packer
-from relnet.batching.walk import Ints, Visit, Walker
+from relnet.batching.walk import Visit, Walker
 from relnet.features.arrays import Arrays
 from relnet.features.encoders import Encoder, Scales
-from relnet.features.labels import Floats
 from relnet.network.ensemble import Ensemble, Weights
 from relnet.training.objectives import Objective
 

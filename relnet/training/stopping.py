@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from relnet.features.labels import Floats
+from relnet.array_types import Floats
 from relnet.training.folds import Holdout
 from relnet.training.objectives import Objective
 
@@ -17,21 +17,21 @@ class Stopping:
     that the other members' examples choose. So no example helps to choose its own prediction.
     """
 
-    def __init__(self, objective: Objective, holdout: Holdout, answers: Floats) -> None:
-        self._uncalibrated, self._answers = objective, answers[holdout.examples]
+    def __init__(self, objective: Objective, holdout: Holdout, labels: Floats) -> None:
+        self._uncalibrated, self._labels = objective, labels[holdout.examples]
         holders = np.repeat(np.arange(len(holdout.by_member)), list(map(len, holdout.by_member)))
         self._own = [holders == member for member in np.unique(holders)]
         self._least_of_others = np.full(len(self._own), np.inf)
-        blank: Floats = np.zeros((len(self._answers), objective.outputs))
+        blank: Floats = np.zeros((len(self._labels), objective.outputs))
         self.best_outputs, self._chosen_by_others = blank, [blank] * len(self._own)
-        self._trivial_error = objective.errors(blank, self._answers).mean()
+        self._trivial_error = objective.errors(blank, self._labels).mean()
         self.objective = objective
         self.curve: list[float] = []
 
     def record(self, outputs: Floats) -> bool:
         """Takes each held-out example's outputs from its member. True for the best round so far."""
-        calibrated = self._uncalibrated.calibrated(outputs, self._answers)
-        errors = calibrated.errors(outputs, self._answers)
+        calibrated = self._uncalibrated.calibrated(outputs, self._labels)
+        errors = calibrated.errors(outputs, self._labels)
         for part, own in enumerate(self._own):
             if (error := errors[~own].mean()) < self._least_of_others[part]:
                 self._least_of_others[part], self._chosen_by_others[part] = error, outputs
@@ -47,7 +47,7 @@ class Stopping:
     def restore(self, curve: Floats, least: Floats, chosen: Floats, best_outputs: Floats) -> None:
         self.curve, self._least_of_others = curve.tolist(), least.astype(float)
         self._chosen_by_others, self.best_outputs = list(chosen), best_outputs
-        self.objective = self._uncalibrated.calibrated(best_outputs, self._answers)
+        self.objective = self._uncalibrated.calibrated(best_outputs, self._labels)
 
     @property
     def best_round(self) -> int:
@@ -63,6 +63,6 @@ class Stopping:
         predictions = []
         for part, own in enumerate(self._own):
             outputs = self._chosen_by_others[part]
-            calibrated = self._uncalibrated.calibrated(outputs[~own], self._answers[~own])
+            calibrated = self._uncalibrated.calibrated(outputs[~own], self._labels[~own])
             predictions.append(calibrated.predict(outputs[None, own]))
         return np.vstack(predictions)

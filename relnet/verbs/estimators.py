@@ -16,11 +16,12 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
+from relnet.array_types import Floats
 from relnet.errors import RelnetError
 from relnet.features.keys import KeyIndex
-from relnet.features.labels import FEWEST_LABELS, Floats, Label
+from relnet.features.labels import FEWEST_LABELS, Label
 from relnet.settings import CellName, NetworkName, TrainerName
-from relnet.sources.locate import Given
+from relnet.sources.locate import DatabaseLike
 from relnet.verbs.fit import fit_job
 from relnet.verbs.job import deadline_of, locate, prepare
 
@@ -28,7 +29,7 @@ from relnet.verbs.job import deadline_of, locate, prepare
 class _Estimator(BaseEstimator):
     def __init__(
         self,
-        database: Given = None,
+        database: DatabaseLike = None,
         *,
         target: str | None = None,
         label: str | None = None,
@@ -62,9 +63,9 @@ class _Estimator(BaseEstimator):
             raise RelnetError(f"Give a label column, and {FEWEST_LABELS} or more of its rows.")
         deadline, job = deadline_of(settings), prepare(location, settings)
         places = KeyIndex(job.examples.keys, f"the labelled rows of {job.task.target}").find(X)
-        label, answers = self._read_answers(job.label.name, y)
+        label, labels = self._read_labels(job.label.name, y)
         order = np.argsort(places, kind="stable")
-        examples = replace(job.examples.take(places[order]), answers=answers[order])
+        examples = replace(job.examples.take(places[order]), labels=labels[order])
         task = replace(job.task, kind=label.kind, classes=label.classes, examples=len(y))
         task = replace(task, positive=label.classes[1] if label.kind == "binary" else None)
         self.model_ = fit_job(replace(job, examples=examples, label=label, task=task), deadline)
@@ -74,7 +75,7 @@ class _Estimator(BaseEstimator):
         check_is_fitted(self)
         return self.model_.open(self.database).scores(keys)
 
-    def _read_answers(self, name: str, y: NDArray[Any]) -> tuple[Label, NDArray[np.float64]]:
+    def _read_labels(self, name: str, y: NDArray[Any]) -> tuple[Label, NDArray[np.float64]]:
         raise NotImplementedError
 
 
@@ -88,7 +89,7 @@ class Classifier(ClassifierMixin, _Estimator):
         likeliest = self._scores(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def _read_answers(self, name: str, y: NDArray[Any]) -> tuple[Label, NDArray[np.float64]]:
+    def _read_labels(self, name: str, y: NDArray[Any]) -> tuple[Label, NDArray[np.float64]]:
         check_classification_targets(y)
         self.classes_, places = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
@@ -105,5 +106,5 @@ class Regressor(RegressorMixin, _Estimator):
     def predict(self, X: Any) -> Floats:  # noqa: N803
         return self._scores(X)[:, 0]
 
-    def _read_answers(self, name: str, y: NDArray[Any]) -> tuple[Label, NDArray[np.float64]]:
+    def _read_labels(self, name: str, y: NDArray[Any]) -> tuple[Label, NDArray[np.float64]]:
         return Label(name, "regression"), check_array(y, ensure_2d=False, dtype=np.float64)

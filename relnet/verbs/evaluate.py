@@ -14,11 +14,11 @@ from relnet.errors import RelnetError
 from relnet.features.labels import FEWEST_LABELS
 from relnet.model.outputs import prediction_table, with_cutoffs
 from relnet.model.summary import Summary
-from relnet.model.text import Shown
+from relnet.model.text import TextRepr
 from relnet.network.devices import check_agreement, cluster, is_first_process
 from relnet.progress import progress_bar
 from relnet.settings import Options
-from relnet.sources.locate import Given
+from relnet.sources.locate import DatabaseLike
 from relnet.sources.output_files import check_export, export
 from relnet.training.folds import FOLDS, Fold, random_folds, stated_folds, walk_forward
 from relnet.training.loop import Training
@@ -27,7 +27,7 @@ from relnet.verbs.scores import summarise
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation(Shown):
+class Evaluation(TextRepr):
     summary: Summary
     predictions: pa.Table  # held out, in `predict`'s columns; one run of rows for each repeat
 
@@ -40,7 +40,7 @@ class Evaluation(Shown):
 
 
 def evaluate(
-    database: Given = None,
+    database: DatabaseLike = None,
     *,
     folds: int | None = None,
     repeats: int = 1,

@@ -6,11 +6,11 @@ from typing import Any
 
 from relnet.model.explanation import Explanation
 from relnet.model.model import Model, as_model
-from relnet.sources.locate import Given, find_database
+from relnet.sources.locate import DatabaseLike, find_database
 
 
 def explain(
-    database: Given = None,
+    database: DatabaseLike = None,
     model: Model | str | Path = "model.relnet",
     *,
     row: Any = None,

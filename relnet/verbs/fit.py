@@ -13,7 +13,7 @@ from relnet.model.model import Model
 from relnet.network.devices import check_agreement, cluster, is_first_process
 from relnet.settings import Options
 from relnet.sources.database import check_into
-from relnet.sources.locate import Given
+from relnet.sources.locate import DatabaseLike
 from relnet.training.checkpoint import Checkpoint, checkpoint_of
 from relnet.training.folds import Fold
 from relnet.training.loop import Training
@@ -23,7 +23,7 @@ from relnet.verbs.scores import summarise
 
 
 def fit(
-    database: Given = None,
+    database: DatabaseLike = None,
     *,
     model: str | Path | None = None,
     into: str | None = None,

@@ -8,7 +8,7 @@ from typing import Unpack
 from relnet.errors import listing
 from relnet.features.examples import labelled_examples
 from relnet.model.summary import TaskSummary
-from relnet.model.text import Shown, describe_left_out, describe_task, describe_time, field
+from relnet.model.text import TextRepr, describe_left_out, describe_task, describe_time, field
 from relnet.plan.classes import table_classes
 from relnet.plan.planner import make_plan
 from relnet.plan.tree import LeftOut, Node, Plan
@@ -17,7 +17,7 @@ from relnet.schema.schema import Schema
 from relnet.settings import Options, Settings, config_beside
 from relnet.sources.catalog import Link
 from relnet.sources.database import open_database
-from relnet.sources.locate import Given
+from relnet.sources.locate import DatabaseLike
 from relnet.verbs import config_draft
 from relnet.verbs.job import locate
 
@@ -49,7 +49,7 @@ class NodeView:
 
 
 @dataclass(frozen=True, repr=False)
-class Inspection(Shown):
+class Inspection(TextRepr):
     """`classes` and `tree` need a target, and `task` a label."""
 
     tables: list[TableView]
@@ -97,7 +97,7 @@ class Inspection(Shown):
 
 
 def inspect(
-    database: Given = None,
+    database: DatabaseLike = None,
     *,
     write_config: str | Path | bool = False,
     **options: Unpack[Options],
@@ -155,7 +155,7 @@ def _node_view(plan: Plan, node: Node) -> NodeView:
     ]
     children = [_node_view(plan, child) for child in node.children]
     cardinality = node.edge.cardinality if node.edge else None
-    dated_by = list(map(str, node.edge.clocks)) if node.edge else []
+    dated_by = list(map(str, node.edge.time_sources)) if node.edge else []
     return NodeView(node.path, node.table, cardinality, dated_by, inputs, children)
 
 

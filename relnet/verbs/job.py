@@ -18,8 +18,8 @@ from relnet.plan.planner import make_plan
 from relnet.schema.schema import Schema
 from relnet.settings import Options, Settings, config_beside, read_settings
 from relnet.sources.database import Database, open_database
-from relnet.sources.locate import Given, Location, find_database
-from relnet.training.leaks import Giveaway, find_giveaways
+from relnet.sources.locate import DatabaseLike, Location, find_database
+from relnet.training.leaks import SuspectedLeak, find_suspected_leaks
 
 log = logging.getLogger("relnet")
 
@@ -31,7 +31,7 @@ class Job:
     examples: Examples
     label: Label
     task: TaskSummary
-    giveaways: tuple[Giveaway, ...]
+    giveaways: tuple[SuspectedLeak, ...]
 
     def digest(self) -> str:
         """Equal for jobs that train alike."""
@@ -41,7 +41,7 @@ class Job:
         return self.arrays.digest(self.examples, self.settings, versions)
 
 
-def locate(database: Given, options: Options) -> tuple[Location, Settings]:
+def locate(database: DatabaseLike, options: Options) -> tuple[Location, Settings]:
     path = find_database(database)
     return path, read_settings(options, config_beside(path) if isinstance(path, Path) else None)
 
@@ -81,7 +81,7 @@ def prepare(
             )
     for table, count in arrays.rows_without_date().items():
         log.warning("%s rows of %s have no date, so the cutoff hides them.", f"{count:,}", table)
-    giveaways = find_giveaways(arrays, examples, label)
+    giveaways = find_suspected_leaks(arrays, examples, label)
     for found in giveaways:
         log.warning(
             "%s nearly gives the label away (it explains %.0f%%). If it is not known at the time "

@@ -14,12 +14,12 @@ from relnet.model.outputs import with_run
 from relnet.network.devices import cluster, is_first_process
 from relnet.settings import Resources
 from relnet.sources.database import check_into, write_table
-from relnet.sources.locate import Given, find_database
+from relnet.sources.locate import DatabaseLike, find_database
 from relnet.sources.output_files import check_export, export
 
 
 def predict(
-    database: Given = None,
+    database: DatabaseLike = None,
     model: Model | str | Path = "model.relnet",
     *,
     where: str | None = None,

@@ -5,12 +5,12 @@ from pathlib import Path
 from relnet.errors import RelnetError
 from relnet.model.model import Model, as_model
 from relnet.reporting.page import render
-from relnet.sources.locate import Given, find_database
+from relnet.sources.locate import DatabaseLike, find_database
 from relnet.sources.output_files import check_destination, replacing
 
 
 def report(
-    database: Given = None,
+    database: DatabaseLike = None,
     model: Model | str | Path = "model.relnet",
     *,
     out: str | Path = "report.html",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from relnet.features.labels import Floats
+from relnet.array_types import Floats
 from relnet.model.summary import Summary
 from relnet.network.design import Design
 from relnet.training.folds import Positions
@@ -22,10 +22,10 @@ def summarise(
     # scikit-learn takes a second to import, so the verbs load it while the network compiles.
     from relnet.training.metrics import score, standard_errors
 
-    assert job.examples.answers is not None
-    answers, distinct = job.examples.answers[scored], len(np.unique(scored))
-    trivial = trivial_prediction(job.label, job.examples.answers[trained_on])
-    trivial_scores = score(job.label, answers, np.broadcast_to(trivial, predictions.shape))
+    assert job.examples.labels is not None
+    labels, distinct = job.examples.labels[scored], len(np.unique(scored))
+    trivial = trivial_prediction(job.label, job.examples.labels[trained_on])
+    trivial_scores = score(job.label, labels, np.broadcast_to(trivial, predictions.shape))
     trivial_scores.pop("interval_coverage", None)
     nodes = len(list(job.arrays.plan.root.descend()))
     name = design.network + (f" with {design.cell} cells" if design.cell else "")
@@ -35,8 +35,8 @@ def summarise(
         f"{name}: {size}, over a tree of {nodes} node{'s' * (nodes > 1)}",
         scored_on,
         distinct,
-        score(job.label, answers, predictions),
-        standard_errors(job.label, answers, predictions, distinct),
+        score(job.label, labels, predictions),
+        standard_errors(job.label, labels, predictions, distinct),
         trivial_scores,
         job.giveaways,
     )
