@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint docs reproduce bench scaling throughput
+.PHONY: demo quick test lint docs reproduce bench scaling throughput
 
 demo: $(READY)
 	rm -rf build/demo && mkdir -p build/demo
 	cd build/demo && $(BIN)/relnet demo family
 	cd build/demo && $(BIN)/relnet fit --target person --class C3
 	cd build/demo && $(BIN)/relnet predict --into predictions
+
+quick: $(READY)
+	$(BIN)/pytest -q -n 2 -m "not slow"
 
 test: $(READY)
 	$(BIN)/pytest -q -n 2

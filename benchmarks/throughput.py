@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.make_store import write_store
+from relnet.training.fitting import Training
 from relnet.training.folds import Fold
-from relnet.training.loop import Training
 from relnet.verbs.job import locate, prepare
 
 MEASURED_SECONDS = 5
@@ -27,12 +27,14 @@ def main(customers: int = 25_000) -> None:
         job = prepare(*locate(store, {"target": "customer", "label": "churned", "time": "none"}))
     everyone = np.arange(len(job.examples), dtype=np.int32)
     folds = [Fold(everyone, everyone[:0])]
-    training = Training(job.arrays, job.examples, job.label, job.settings, folds)
+    training = Training(
+        job.arrays, job.examples, job.task, job.architecture, folds, job.settings.seed
+    )
     rows, seconds = 0, 0.0
     # With no cutoff, later orders give the label away and a fit stops almost at once.
     while seconds < MEASURED_SECONDS:
-        outcome = training.fit(0)
-        rows, seconds = rows + outcome.gathered_rows, seconds + outcome.seconds
+        result = training.fit(0)
+        rows, seconds = rows + result.n_rows_seen, seconds + result.seconds
     print(f"{rows:,} rows in {seconds:.1f} s: {rows / seconds / 1e6:.1f}M a second")
 
 

@@ -9,6 +9,8 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from relnet.batching.rows import VisitRows
+from relnet.model.architectures import architecture_for
 from relnet.plan.planner import make_plan
 from relnet.schema.schema import Schema
 from relnet.settings import read_settings
@@ -107,11 +109,16 @@ def sql(path, *statements):
 def plan_of(path, **options):
     settings = read_settings(options, None)
     with open_database(Path(path)) as database:
-        return make_plan(Schema(database, settings), settings)[0]
+        return make_plan(Schema(database, settings), settings, architecture_for(settings))[0]
 
 
 def job_of(path, split=None, **options):
     return prepare(find_database(path), read_settings(options, None), split)
+
+
+def numbers_of(arrays, visit):
+    """A visit's numeric inputs, as [batches, rows, numbers]."""
+    return VisitRows(arrays, visit).numbers().mT
 
 
 def paths_of(plan):
@@ -119,7 +126,7 @@ def paths_of(plan):
 
 
 def inputs_of(plan):
-    return {f"{name}.{c.name}" for name, table in plan.tables.items() for c in table.columns}
+    return {f"{node.table}.{column}" for node in plan.nodes for column in node.column_names}
 
 
 def probabilities(table):

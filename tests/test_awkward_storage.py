@@ -8,12 +8,10 @@ import pytest
 from awkward.changes import ODD_NAMES, odd_names
 from awkward.shop import clean_shop
 from awkward.variants import VARIANTS
-from databases import job_of
+from databases import job_of, numbers_of
 
 import relnet
-from relnet.batching.gather import raw_numbers
 from relnet.batching.walk import Walker
-from relnet.plan.numbers import number_inputs
 from relnet.sources.database import open_database
 
 SHOP, _ = clean_shop()
@@ -38,20 +36,17 @@ def encoded(variant, folder):
     arrays, found = job.arrays, {"label": job.examples.labels[order]}
     for visit in Walker(arrays, job.examples, 1000).walk(order[None]).descend():
         table, example_ids = plain.get(visit.node.table, visit.node.table), visit.example_ids[0]
-        columns = {
-            (plain.get(i.table, i.table), plain.get(i.column, i.column), i.part): values
-            for i, values in zip(
-                number_inputs(arrays.plan, visit.node), raw_numbers(arrays, visit)[0].T, strict=True
-            )
-        }
-        for column, codes in zip(
-            arrays.plan.tables[visit.node.table].categories,
-            arrays.tables[visit.node.table].codes[visit.rows[0]].T,
-            strict=True,
-        ):
+        columns = {}
+        numbers = numbers_of(arrays, visit)[0].T
+        for spec, values in zip(visit.node.number_sources, numbers, strict=True):
+            name = plain.get(spec.table, spec.table), plain.get(spec.column, spec.column)
+            # An input may have several numbers, and a column several inputs.
+            columns[*name, spec.kind, sum(other[:2] == name for other in columns)] = values
+        for spec in visit.node.categorical_inputs:
             # Which rows share a value is all that a category tells.
+            codes = arrays.tables[spec.table].categories[spec.column].codes[visit.rows[0]]
             uses = np.bincount(codes)
-            columns[table, plain.get(column.name, column.name), column.kind] = uses[codes]
+            columns[table, plain.get(spec.column, spec.column), spec.kind] = uses[codes]
         for name, values in columns.items():
             checksums = np.bincount(example_ids, np.nan_to_num(values, nan=-7.0) ** 2, len(order))
             found[table, *name] = checksums[order]
@@ -63,6 +58,7 @@ def clean(tmp_path_factory):
     return encoded(VARIANTS[0], tmp_path_factory.mktemp("clean"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", [v for v in VARIANTS[1:] if not v.cause], ids=lambda v: v.path)
 def test_an_ordinary_variant_reads_like_the_clean_file(variant, clean):
     found = encoded(variant, ".")

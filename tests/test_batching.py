@@ -4,13 +4,14 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pytest
 from databases import job_of, rows, sql, write_sqlite
 from hypothesis import given
 from hypothesis import strategies as st
 
 from relnet.batching.packing import Packer
 from relnet.batching.walk import Walker
-from relnet.network.aggregate import sum_and_max
+from relnet.network.aggregate import segment_sum_and_max
 from relnet.sources.database import open_database
 
 PARENTS = 12
@@ -63,7 +64,7 @@ def test_pooling_and_its_gradient_match_jax_and_ignore_padding():
     segment_ids = np.array([0, 0, 0, 2, 3, 3, 4, 4, 4])  # 1 is empty, and 4 is padding
 
     def ours(values):
-        total, peak = sum_and_max(values, segment_ids, 4)
+        total, peak = segment_sum_and_max(values, segment_ids, 4)
         return (total**2 + 3 * peak**2).sum()
 
     def plain(values):
@@ -75,13 +76,14 @@ def test_pooling_and_its_gradient_match_jax_and_ignore_padding():
     np.testing.assert_allclose(found[1], expected[1], rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_columns_of_a_large_table_stay_in_step():
     """DuckDB scans a table of several row groups in parallel, and may return them in any order."""
     query = "SELECT i AS id, 'c' || i % 7 AS kind, 'y' || i % 3 AS y FROM range(600000) t(i)"
     sql("t.duckdb", f"CREATE TABLE t AS {query}")
     job = job_of("t.duckdb", target="t", label="y")
     table, ids = job.arrays.tables["t"], job.examples.keys["id"].to_numpy()
-    kinds = table.values[0].take(table.codes[job.examples.rows, 0])
+    kinds = table.categories["kind"].values.take(table.categories["kind"].codes[job.examples.rows])
     assert kinds.to_pylist() == [f"c{i}" for i in ids % 7]
     assert np.array_equal(job.examples.labels, ids % 3)
     with open_database(Path("t.duckdb")) as database:

@@ -55,6 +55,7 @@ def test_a_table_that_the_user_took_over_is_theirs(either, change):
         write_table(either, "scores", ROWS)
 
 
+@pytest.mark.slow
 def test_killing_a_write_leaves_the_old_table_whole(either):
     write_table(either, "scores", ROWS)
 
@@ -90,6 +91,7 @@ def test_no_output_overwrites_a_database(run, shop, shop_model):
     assert Path("data.csv").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_prediction_depends_on_no_other_row(shop, shop_model):
     together = probabilities(shop_model.predict(shop))
     sql(shop, """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30000)
@@ -99,6 +101,7 @@ def test_a_prediction_depends_on_no_other_row(shop, shop_model):
     np.testing.assert_allclose(alone, together[76:77], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_file_whatever_the_storage_order(shop, shop_model):
     # Under INT, unlike INTEGER, SQLite stores rows as they come.
     backwards = {d.replace("INTEGER", "INT"): r[::-1] for d, r in shop_tables().items()}

@@ -31,6 +31,7 @@ def run_examples(page, run):
             run(*arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if p not in SET_UP_ELSEWHERE and blocks(p, "(?:sh|python)")]
 )
@@ -54,6 +55,7 @@ def test_the_settings_in_the_docs_are_valid():
         assert read_settings({"config": "t.toml"}, None).tables["orders"].time == "placed"
 
 
+@pytest.mark.slow
 def test_the_forecast_guide_runs_as_written(run):
     schema, query = blocks("docs/forecasts.md", "sql")
     rng, n = np.random.default_rng(0), np.arange(500)

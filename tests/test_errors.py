@@ -92,6 +92,7 @@ def test_a_damaged_or_newer_model(run, shop, shop_model):
     assert "Upgrade relnet" in run("predict", fails=True).stderr
 
 
+@pytest.mark.slow
 def test_a_locked_sqlite_file(run, shop):
     with closing(sqlite3.connect(shop)) as holder:
         holder.execute("BEGIN EXCLUSIVE")

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from databases import bags, job_of, probabilities, rows, shop_tables, sql, write_sqlite
+from databases import bags, job_of, numbers_of, probabilities, rows, shop_tables, sql, write_sqlite
 from hypothesis import given
 from hypothesis import strategies as st
 
 import relnet
 from relnet import RelnetError
-from relnet.batching.gather import raw_numbers
 from relnet.batching.walk import Walker
 from relnet.explaining.removal import without
 
@@ -46,6 +45,7 @@ def test_a_rows_effects_are_those_of_deleting_what_it_names(shop, shop_model):
     assert row.reasons[0].effect > 0.5
 
 
+@pytest.mark.slow
 def test_reasons_for_a_whole_table(shop, shop_model):
     table = relnet.predict(shop, shop_model, reasons=2, into="why")
     assert table.column_names[-4:] == ["reason_1", "effect_1", "reason_2", "effect_2"]
@@ -55,6 +55,7 @@ def test_reasons_for_a_whole_table(shop, shop_model):
     assert len(shop_model.predict(shop, where="id < 0", reasons=1)) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", ["option2", "bpmip"])
 def test_the_planted_instance_ranks_first_in_the_papers_networks(network):
     model = relnet.fit(path := bags(), target="bag", label="y", network=network)
@@ -76,6 +77,7 @@ def three_levels(name, parents, children):
     return job.arrays, Walker(job.arrays, job.examples, 1000).walk(np.arange(10)[None])
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.tuples(st.integers(0, 9), st.booleans()), max_size=12),
     st.lists(st.tuples(st.integers(0, 13), st.booleans()), max_size=30),
@@ -91,7 +93,7 @@ def test_removing_rows_from_a_walk_equals_deleting_them(parents, children):
     fewer, expected = three_levels("fewer.db", *kept)
     for ours, theirs in zip(without(walk, gone).descend(), expected.descend(), strict=True):
         present = ours.rows >= 0
-        np.testing.assert_equal(raw_numbers(arrays, ours)[present], raw_numbers(fewer, theirs)[0])
+        np.testing.assert_equal(numbers_of(arrays, ours)[present], numbers_of(fewer, theirs)[0])
         assert not ours.segments or np.array_equal(
             ours.segments.segment_ids[present], theirs.segments.segment_ids[0]
         )
@@ -119,6 +121,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 def test_a_dated_regression_is_explained_before_its_cutoff_and_markup_stays_text(run):
     rng, n = np.random.default_rng(0), np.arange(1500)
     day, kind = rng.integers(0, 60, 1500), rng.choice(["<script>$x$", "b"], 1500)
@@ -150,6 +153,7 @@ def test_a_dated_regression_is_explained_before_its_cutoff_and_markup_stays_text
     assert all(address.startswith("#") for address in page.addresses)
 
 
+@pytest.mark.slow
 def test_a_report_shows_scores_baselines_and_leaks():
     path = write_sqlite("shop.db", shop_tables())
     sql(path, "ALTER TABLE customer ADD tier", "UPDATE customer SET tier = 't' || (id % 3)",
@@ -160,7 +164,7 @@ def test_a_report_shows_scores_baselines_and_leaks():
         "customer alone",
         "trivial guess",
         "Confusion",
-        "--ignore customer.echo",
+        "ignore='customer.echo'",
         "customer.email",
     ):
         assert part in text

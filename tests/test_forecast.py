@@ -37,6 +37,7 @@ def history():
     return write_sqlite("shop.db", tables)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("forecast", "over", "plain", "horizon"),
     [
@@ -75,7 +76,7 @@ def test_validation_and_backtests_learn_only_from_closed_windows(history):
     job, horizon = job_of(history, **CHURN | {"horizon": "100d"}), 100 * DAY
     cutoffs, everyone = job.examples.cutoffs, np.arange(len(job.examples))
     assert np.diff(np.unique(cutoffs)).max() < horizon
-    holdout = hold_out(job.examples, Fold(everyone, everyone[:0]), job.label, 5, 0, horizon)
+    holdout = hold_out(job.examples, Fold(everyone, everyone[:0]), job.task, 5, 0, horizon)
     latest = cutoffs[holdout.by_member[0]]
     assert latest.max() == cutoffs.max()
     assert cutoffs[holdout.train_mask[0]].max() + horizon <= latest.min()
@@ -84,6 +85,7 @@ def test_validation_and_backtests_learn_only_from_closed_windows(history):
         assert cutoffs[fold.training].max() + horizon <= cutoffs[fold.test].min()
 
 
+@pytest.mark.slow
 def test_a_churn_forecast_from_fit_to_nightly_runs(run, history):
     model = relnet.fit(history, **CHURN, ignore="item", model="model.relnet", into="churn")
     assert model.metrics["auroc"] > 0.9
@@ -107,6 +109,7 @@ def test_a_churn_forecast_from_fit_to_nightly_runs(run, history):
     )
 
 
+@pytest.mark.slow
 def test_a_backtest_reports_each_examples_date(history):
     evaluation = relnet.evaluate(history, **CHURN, ignore="item", folds=2)
     assert "walk-forward" in evaluation.summary.scored_on
@@ -129,11 +132,11 @@ def test_appending_to_a_duckdb_table():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"horizon": "900d"}, "Shorten --horizon"),
+        ({"horizon": "900d"}, "Shorten `horizon`"),
         ({"horizon": "3m"}, "Give hours, days or weeks"),
-        ({"horizon": None}, "takes --forecast, --over and --horizon"),
-        ({"forecast": "sum(amuont)"}, "--forecast failed.*amuont"),
-        ({"forecast": "count(*"}, "--forecast failed"),
+        ({"horizon": None}, "takes `forecast`, `over` and `horizon`"),
+        ({"forecast": "sum(amuont)"}, "`forecast` failed.*amuont"),
+        ({"forecast": "count(*"}, "`forecast` failed"),
         ({"forecast": "status = 'sent'"}, "not an aggregate"),
         ({"over": "order"}, "Did you mean orders"),
         ({"target": "item", "over": "customer"}, "No to-many path"),
@@ -163,5 +166,5 @@ def test_a_row_does_not_exist_through_its_parents_history(history):
 def test_a_single_row_can_be_forecast(history):
     job = job_of(history, **CHURN | {"forecast": "count(*)", "horizon": "7d"}, where="id = 5")
     everyone = np.arange(len(job.examples))
-    holdout = hold_out(job.examples, Fold(everyone, everyone[:0]), job.label, 5, 0, 7 * DAY)
+    holdout = hold_out(job.examples, Fold(everyone, everyone[:0]), job.task, 5, 0, 7 * DAY)
     assert len(holdout.by_member) == 5

@@ -5,10 +5,10 @@ import pytest
 from databases import CHURN, inputs_of, job_of, paths_of, plan_of, rows, sql, write_sqlite
 
 import relnet
+from relnet.tasks.classification import Binary
+from relnet.training.fitting import Training
 from relnet.training.folds import Fold, Holdout, hold_out, random_folds
-from relnet.training.loop import Training
-from relnet.training.objectives import Classification
-from relnet.training.stopping import Stopping
+from relnet.training.stopping import EarlyStopping
 
 
 def test_the_label_is_hidden_on_paths_back_to_the_target():
@@ -20,7 +20,7 @@ def test_the_label_is_hidden_on_paths_back_to_the_target():
 def test_a_label_that_is_a_link_is_cut(shop):
     job = job_of(shop, target="orders", label="product_id")
     assert "product" not in job.arrays.plan.tables
-    assert job.label.kind == "multiclass"
+    assert job.task.kind == "multiclass"
 
 
 def test_keys_and_identifiers_are_not_inputs():
@@ -64,12 +64,14 @@ def test_predictions_splits_and_other_tasks_are_not_inputs(shop, shop_model, ign
     assert inputs_of(plan_of(shop, **CHURN, links=links, ignore=ignore)) == clean
 
 
+@pytest.mark.slow
 def test_test_rows_have_no_say_in_the_model(shop):
     def fitted():
         job = job_of(shop, **CHURN)
         is_test = job.examples.keys["id"].to_numpy() > 200
         fold = Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test))
-        return Training(job.arrays, job.examples, job.label, job.settings, [fold]).fit(0).fitted
+        training = Training(job.arrays, job.examples, job.task, job.architecture, [fold], seed=0)
+        return training.fit(0).ensemble
 
     before = fitted()
     sql(
@@ -78,7 +80,7 @@ def test_test_rows_have_no_say_in_the_model(shop):
         "UPDATE orders SET fee = fee - 99, status = 'lost' WHERE customer_id > 200",
     )
     after = fitted()
-    assert after.objective == before.objective
+    assert after.task == before.task
     np.testing.assert_equal(after.encoders, before.encoders)
     np.testing.assert_equal(after.members, before.members)
 
@@ -89,7 +91,7 @@ def test_a_held_out_row_does_not_choose_its_own_round_or_calibration():
     labels, rounds = rng.integers(0, 2, 60), rng.normal(size=(20, 60, 1))
 
     def predicted(labels):
-        stopping = Stopping(Classification((-0.7, -0.7)), holdout, labels)
+        stopping = EarlyStopping(Binary("y", (0, 1), (-0.7, -0.7)), holdout, labels)
         for outputs in rounds:
             stopping.record(outputs)
         return stopping.held_out_predictions()
@@ -103,9 +105,9 @@ def test_a_held_out_row_does_not_choose_its_own_round_or_calibration():
 def test_a_group_stays_in_one_fold_and_every_row_trains_some_member(shop):
     job = job_of(shop, target="orders", label="status", group="customer_id")
     groups = job.examples.groups
-    for fold in random_folds(job.examples, job.label, 4, 1, seed=0):
+    for fold in random_folds(job.examples, job.task, 4, 1, seed=0):
         assert not set(groups[fold.test]) & set(groups[fold.training])
-        holdout = hold_out(job.examples, fold, job.label, 5, seed=0)
+        holdout = hold_out(job.examples, fold, job.task, 5, seed=0)
         assert np.array_equal(np.flatnonzero(holdout.train_mask.any(axis=0)), fold.training)
         for held, trains in zip(holdout.by_member, holdout.train_mask, strict=True):
             assert not set(groups[held]) & set(groups[trains])
@@ -133,8 +135,8 @@ def test_a_group_stays_in_one_fold_and_every_row_trains_some_member(shop):
 def test_a_giveaway_is_named_but_not_dropped(shop, caplog, statements, named):
     sql(shop, *statements, "SELECT 1")
     job = job_of(shop, **CHURN)
-    assert [found.name for found in job.giveaways] == named
+    assert [found.name for found in job.suspected_leaks] == named
     for name in named:
-        assert f"--ignore {name}" in caplog.text
+        assert f"ignore={name!r}" in caplog.text
         assert name.split(".")[0] in job.arrays.plan.tables
-        assert not job_of(shop, **CHURN, ignore=name).giveaways
+        assert not job_of(shop, **CHURN, ignore=name).suspected_leaks

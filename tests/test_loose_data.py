@@ -47,8 +47,8 @@ def test_numbers_however_spelled(values, numbers):
     ],
 )
 def test_dates_however_spelled(values):
-    moments = column_of(values, "sold_at")[1].dates[0][:2].astype("M8[us]")
-    assert moments.tolist() == np.array(["2024-01-31", "2024-02-01T00:30"], "M8[us]").tolist()
+    timestamps = column_of(values, "sold_at")[1].dates["sold_at"][:2].astype("M8[us]")
+    assert timestamps.tolist() == np.array(["2024-01-31", "2024-02-01T00:30"], "M8[us]").tolist()
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_dates_however_spelled(values):
 )
 def test_codes_stay_categories(name, values):
     kind, table = column_of(values, name)
-    assert (kind, table.values[0].null_count) == ("category", 0)
+    assert (kind, table.categories[name].values.null_count) == ("category", 0)
 
 
 @pytest.mark.parametrize(
@@ -73,13 +73,14 @@ def test_an_ambiguous_spelling_gets_a_question(values, kind):
     with pytest.raises(RelnetError, match=f"t.x is ambiguous.*{kind}"):
         column_of(values)
     found, table = column_of(values, tables={"t": {"kinds": {"x": kind}}})
-    first = table.dates[0].astype("M8[us]")[0] if found == "date" else table.numbers[0, 0]
+    first = table.dates["x"].astype("M8[us]")[0] if found == "date" else table.numbers[0, 0]
     assert first == (np.datetime64("2024-01-02") if found == "date" else 1234)
 
 
 def test_one_category_however_it_is_typed():
     _, table = column_of(["Île", "I\u0302le", " île.", "\uff49le", "ile", "x"])
-    assert table.values[0].take(table.codes[:6, 0]).to_pylist() == ["île"] * 3 + ["ile"] * 2 + ["x"]
+    category = table.categories["x"]
+    assert category.values.take(category.codes[:6]).to_pylist() == ["île"] * 3 + ["ile"] * 2 + ["x"]
 
 
 def test_stray_text_among_numbers_is_missing_and_reported(caplog):
@@ -124,6 +125,7 @@ def test_a_target_with_no_links_says_so(shop, caplog):
     assert "customer has no usable links" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_word_in_linked_reviews_is_learned():
     rng, count = np.random.default_rng(0), 600
     vocabulary = np.array(["".join(letters) for letters in rng.choice(list("abcdefgh"), (800, 5))])
@@ -183,10 +185,11 @@ def test_a_folders_own_files_are_never_overwritten(run, shop, shop_model):
     assert scored["probability"].equals(shop_model.predict(shop)["probability"])
     with pytest.raises(RelnetError, match="part of the database"):
         relnet.predict("shop", shop_model, out="shop/orders.csv")
-    with pytest.raises(RelnetError, match="Use --out"):
+    with pytest.raises(RelnetError, match="Use `out`"):
         relnet.predict("shop", shop_model, into="scores")
 
 
+@pytest.mark.slow
 def test_beside_a_live_writer_reading_works_and_predictions_are_kept(shop, shop_model):
     program = """
 import sqlite3
@@ -231,7 +234,7 @@ def test_no_class_is_mistaken_for_a_missing_label(classes):
     job = job_of(
         write_sqlite("t.db", {"t(x, y)": rows(n % 7, classes * 10)}), target="t", label="y"
     )
-    assert (len(job.examples), set(job.label.classes)) == (len(n), set(classes))
+    assert (len(job.examples), set(job.task.classes)) == (len(n), set(classes))
 
 
 def test_where_compares_keys_and_dates_that_are_stored_as_text():

@@ -46,6 +46,7 @@ def test_musk_demos_have_the_published_sizes(name, counts):
     assert sql(relnet.demo(name), query) == [counts]
 
 
+@pytest.mark.slow
 def test_musk1_is_learned_with_one_compilation_for_all_folds():
     compiled = []
 
@@ -59,9 +60,10 @@ def test_musk1_is_learned_with_one_compilation_for_all_folds():
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
     assert evaluation.metrics["auroc"] > 0.85
-    assert sorted(compiled) == ["jit(advance)", "jit(forward)"]
+    assert sorted(compiled) == ["jit(forward)", "jit(run_steps)"]
 
 
+@pytest.mark.slow
 def test_a_random_label_scores_as_chance():
     musk = relnet.demo("musk1")
     sql(musk, "UPDATE molecule SET is_musk = (id * id * 7919 + id * 31) % 101 % 2")
@@ -101,6 +103,7 @@ def test_where_and_threshold(shop, shop_model):
     assert len(relnet.predict(shop, shop_model, where="id < 0", into="nothing")) == 0
 
 
+@pytest.mark.slow
 def test_evaluate_writes_held_out_rows_and_scores_the_target_alone(run, shop):
     result = run("evaluate", *("--target", "customer", "--class", "churned"), "--folds", 2,
                  "--repeats", 2, "--baseline", "--out", "held.csv", "--json")  # fmt: skip
@@ -110,6 +113,7 @@ def test_evaluate_writes_held_out_rows_and_scores_the_target_alone(run, shop):
     assert held.fetchall() == [(540, 270, False)]
 
 
+@pytest.mark.slow
 def test_regression_with_intervals_from_numbers_dates_booleans_and_nulls():
     rng, count = np.random.default_rng(1), 1500
     size, flag, day = rng.random(count), rng.random(count) < 0.5, rng.integers(0, 700, count)
@@ -135,6 +139,7 @@ def test_regression_with_intervals_from_numbers_dates_booleans_and_nulls():
     assert 0.86 < evaluation.metrics["interval_coverage"] < 0.95
 
 
+@pytest.mark.slow
 def test_multiclass_from_thousands_of_categories():
     rng = np.random.default_rng(2)
     codes = rng.integers(0, 2000, 20_000)
@@ -151,6 +156,7 @@ def test_multiclass_from_thousands_of_categories():
     assert set(written) == {("red",), ("Green",), ("'=blue",)}
 
 
+@pytest.mark.slow
 def test_probabilities_are_calibrated():
     rng, count = np.random.default_rng(3), 6000
     x = rng.normal(size=(count, 3))
@@ -161,10 +167,12 @@ def test_probabilities_are_calibrated():
     assert np.abs(predicted - chance).mean() < 0.03
 
 
+@pytest.mark.slow
 def test_the_recurrent_network_learns_to_count(shop):
     assert relnet.fit(shop, **CHURN, network="option2", cell="elman").metrics["auroc"] > 0.95
 
 
+@pytest.mark.slow
 def test_help_and_inspect_do_not_import_jax(shop):
     program = "import sys, relnet.cli.commands; assert 'duckdb' not in sys.modules;"
     program += "relnet.inspect(target='customer', label='churned'); assert 'jax' not in sys.modules"

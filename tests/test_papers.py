@@ -8,18 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import relnet
+from relnet.batching.encoders import Scales
 from relnet.batching.gather import Batch
-from relnet.batching.lanes import with_lanes
-from relnet.features.encoders import Scales
-from relnet.network.design import Design
-from relnet.network.ensemble import Ensemble
+from relnet.network.config import NetworkConfig
 from relnet.network.layers import Scope, Signal
-from relnet.network.recurrent import recur
+from relnet.papers.bpmip import BpmipTrainer, bag_error
+from relnet.papers.lanes import with_lanes
+from relnet.papers.recurrent import recur
 from relnet.plan.tree import Edge, Node
 from relnet.sources.catalog import Link
-from relnet.training.bpmip import BpmipTrainer, bag_error
-from relnet.training.defaults import choose_design, choose_recipe
-from relnet.training.gradient import Lesson
+from relnet.training.gradient import FoldConstants, TrainBatch
 
 SET = Node("s", "s", Edge(Link("s", ("a",), "t", ("id",)), False, "Sn"))
 
@@ -46,10 +44,18 @@ def test_a_cell_over_packed_sets_matches_a_plain_loop(cell):
     shapes = {"fixed": (3, 4), "bias": (1, 4), "second": (4, 4), "second bias": (1, 4)}
     shapes["feedback"] = (8 if cell == "williams-zipser" else 4, 4)
     w = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
-    design = Design("option2", cell, 1, 1, width, 0, 0, {}, 0, {}, 1.0)
-    scope = Scope(None, design, {}, {f"s:{name}": value for name, value in w.items()})
+    config = NetworkConfig(
+        n_outputs=1,
+        set_width=width,
+        head_width=0,
+        embedding_width=0,
+        n_bins={},
+        max_rows=0,
+        max_latest_rows={},
+    )
+    scope = Scope(None, config, {}, {f"s:{name}": value for name, value in w.items()})
     flagged = np.nan_to_num(np.column_stack([batch.present, batch.numbers.T]))
-    found = jax.jit(lambda batch: recur(scope, SET, batch, Signal(flagged, [])))(batch)
+    found = jax.jit(lambda batch: recur(scope, cell, SET, batch, Signal(flagged, [])))(batch)
 
     def plain(inputs):
         hidden = output = np.zeros(width)
@@ -99,21 +105,27 @@ def test_bpmips_error_is_the_published_one():
 
 def test_bpmip_updates_after_each_bag_by_plain_backpropagation():
     job, rng = job_of(bags(), target="bag", label="y", network="bpmip"), np.random.default_rng(1)
-    recipe = choose_recipe(job.arrays.plan, job.settings, 100, 5)
-    ensemble = Ensemble(job.arrays.plan, choose_design(job.arrays.plan, job.settings, 100, 1, {}))
+    plan, architecture = job.arrays.plan, job.architecture
+    config = architecture.train_config(plan, 100, 5)
+    network = architecture.build_network(plan, architecture.network_config(plan, 100, 1, {}))
     sizes, labels, counted = [3, 40, 1, 0, 7, 2, 5], [1, 0, 1, 1, 0, 0, 1], [1, 1, 1, 1, 0, 1, 1]
     z = rng.normal(size=(sum(sizes), 2))
     batch = Batch(np.ones(7, bool), None, None, (first(set_batch(sizes, z)),))
     scales = {"bag/item": Scales(np.zeros(2), np.ones(2), np.zeros((2, 0)), np.zeros((2, 0)))}
-    layout = ensemble.layout(scales, batch)
-    trainer = BpmipTrainer(ensemble, layout, recipe, None)
-    start = layout.initial(1, rng)[0]
-    lesson = Lesson(batch, np.array(labels), np.array(counted), None)
-    found = jax.jit(trainer.step)(trainer.start(start), scales, None, lesson).weights - start
+    layout = network.layout(scales, batch)
+    trainer = BpmipTrainer(network, layout, config, None)
+    start = layout.initial_weights(1, rng)[0]
+    train_batch = TrainBatch(batch, np.array(labels), np.array(counted), None)
+    found = (
+        jax.jit(trainer.step)(
+            trainer.initial_state(start), FoldConstants(scales, None), train_batch
+        ).weights
+        - start
+    )
 
     expected = start.astype(float)
     w, v, c = map(layout.unflatten(expected).get, ("instance:fixed", "output", "output:bias"))
-    assert (w.shape, recipe.learning_rate) == ((3, 100), 0.01)
+    assert (w.shape, config.learning_rate) == ((3, 100), 0.01)
     inputs = np.column_stack([np.ones(len(z)), z / np.sqrt(1 + (z / 4) ** 2)])
     for x, positive, counts in zip(
         np.split(inputs, np.cumsum(sizes)), labels, counted, strict=False
@@ -131,6 +143,7 @@ def test_bpmip_updates_after_each_bag_by_plain_backpropagation():
     np.testing.assert_allclose(found, expected - start, atol=2e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", ["bpmip", "minn"])
 def test_multi_instance_networks_name_the_planted_instance(network):
     relnet.fit(path := bags(), target="bag", label="y", network=network, model="model.relnet")
@@ -146,6 +159,7 @@ def test_multi_instance_networks_say_what_they_need(shop):
         relnet.fit(relnet.demo("family"), label="C1", network="bpmip")
 
 
+@pytest.mark.slow
 def test_option1_with_nested_sets_ignores_keys_and_storage_order():
     family = relnet.demo("family")
     options = {"network": "option1", "cell": "williams-zipser", "ignore": "person.mother"}
@@ -158,6 +172,7 @@ def test_option1_with_nested_sets_ignores_keys_and_storage_order():
     np.testing.assert_allclose(probabilities(relnet.predict(family))[::-1], before, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_evolution_learns(shop):
     options = {"network": "option2", "cell": "jordan", "trainer": "evolution", "ignore": "product"}
     assert relnet.fit(shop, **CHURN, **options).metrics["auroc"] > 0.9

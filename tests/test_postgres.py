@@ -60,6 +60,7 @@ def postgres(server):
         yield connection
 
 
+@pytest.mark.slow
 def test_the_shop_gives_sqlites_predictions_and_takes_them_back(
     run, server, postgres, shop, shop_model
 ):
@@ -99,8 +100,8 @@ def test_postgres_types(server, postgres):
     )
     table = job_of(server, target="t", label="y").arrays.tables["t"]
     assert table.numbers[2].tolist() == [2998.5, 1]
-    assert table.dates[0][0].astype("M8[us]") == np.datetime64("2024-01-02")
-    assert set(table.values[0].to_pylist()) == {None, "b", 'two\nlines, "quoted"'}
+    assert table.dates["sold % at"][0].astype("M8[us]") == np.datetime64("2024-01-02")
+    assert set(table.categories["note"].values.to_pylist()) == {None, "b", 'two\nlines, "quoted"'}
     relnet.fit(server, target="t", label="y", into="odd % name")
     assert postgres.execute('SELECT count(*) FROM t JOIN "odd % name" USING (id)').fetchone() == (
         40,
@@ -117,4 +118,4 @@ def test_no_error_shows_a_password(run, server, password):
 def test_the_generic_route_reads_what_the_fast_one_does(shop, shop_model):
     url = f"sqlite+pysqlite:///{shop}"
     assert shop_model.predict(url).equals(shop_model.predict(shop))
-    assert job_of(url, **CHURN).arrays.plan == shop_model.contents.plan
+    assert job_of(url, **CHURN).arrays.plan == shop_model.artifact.plan

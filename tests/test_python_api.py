@@ -57,6 +57,7 @@ def test_an_open_connection_is_read_written_and_left_as_it_was(shop, shop_model)
             relnet.predict(connection, shop_model, into="orders")
 
 
+@pytest.mark.slow
 def test_a_snapshot_scores_and_embeds_rows_by_key(shop, shop_model):
     snapshot, everyone = shop_model.open(shop), probabilities(shop_model.predict(shop))
     for keys in ([7, 3, 7], ["7", "3", "7"], pd.DataFrame({"x": 0, "id": [7, 3, 7]})):
@@ -79,6 +80,7 @@ def test_composite_keys_in_every_form():
         assert index.find(keys).tolist() == [2, 1]
 
 
+@pytest.mark.slow
 def test_scikit_learn_estimators(shop):
     keys, y = np.array(sql(shop, "SELECT id, churned FROM customer WHERE churned >= 0")).T
     names = np.array(["stays", "leaves"])[y]

@@ -8,6 +8,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from databases import sql
@@ -25,6 +26,7 @@ def assert_predicts_as_saved(model, name, database=SHOP):
     pd.testing.assert_frame_equal(predictions, saved, check_dtype=False, rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_a_released_model_predicts_and_explains_as_it_did(name):
     model = relnet.load(FOLDER / f"{name}.relnet")
@@ -48,3 +50,32 @@ def test_released_tables_are_replaced_and_appended_to(file):
     relnet.predict(database, model, into="history", append=True)
     runs = "SELECT model_id, count(*), count(DISTINCT scored_at) FROM history GROUP BY 1"
     assert sql(database, runs) == [(model.id, 40, 2)]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_migrated_model_is_saved_whole_in_the_current_format(name):
+    migrated = relnet.load(FOLDER / f"{name}.relnet")
+    migrated.save("saved.relnet")
+    saved = relnet.load("saved.relnet")
+    assert (saved.id, saved.summary) == (migrated.id, migrated.summary)
+    for part in ("plan", "architecture", "config", "trained_until"):
+        assert getattr(saved.artifact, part) == getattr(migrated.artifact, part)
+    np.testing.assert_equal(vars(saved.artifact.ensemble), vars(migrated.artifact.ensemble))
+
+
+def test_a_released_model_still_measures_importance():
+    explanation = relnet.load(FOLDER / "binary.relnet").explain(SHOP)
+    assert explanation.importance[0].column == "status"
+
+
+def test_a_sum_of_numbers_that_are_stored_with_an_offset_is_shown_whole():
+    model = relnet.load(FOLDER / "regression.relnet")
+    name, value = model.explain(SHOP, row=3).row.reasons[0].text.split(" = ")
+    ((true_sum,),) = sql(
+        shutil.copyfile(SHOP, "shop.db"),
+        """SELECT sum(meter) FROM orders JOIN customer c ON c.id = customer_id
+           WHERE c.id = 3 AND placed < asked""",
+    )
+    assert name == "sum of orders.meter"
+    assert float(value) == pytest.approx(true_sum, abs=0.06)
+    assert true_sum > 10**6

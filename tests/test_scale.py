@@ -23,8 +23,8 @@ from relnet.features import running, store
 from relnet.model import snapshot
 from relnet.sources import database
 from relnet.training import checkpoint
-from relnet.training.defaults import TINY_FINISHING
-from relnet.training.run import Run
+from relnet.training.defaults import TINY_REFIT_SHARE
+from relnet.training.loop import TrainLoop
 
 WIDE = "SELECT i AS id, i % 2 AS y, random() AS a, 'c' || i AS b FROM range(3000000) t(i)"
 
@@ -53,7 +53,7 @@ def test_small_chunks_and_mapped_arrays_change_nothing(monkeypatch):
     ]:
         monkeypatch.setattr(module, name, value)
     opened = model.open(file)
-    assert not opened.arrays.tables["orders"].numbers.flags.owndata
+    assert not opened.data.arrays.tables["orders"].numbers.flags.owndata
     chunked = opened.predict()
     assert chunked["probability"].num_chunks > 1
     np.testing.assert_allclose(probabilities(chunked), probabilities(whole), atol=1e-6)
@@ -86,6 +86,7 @@ def test_a_useless_memory_limit(shop, limit):
         relnet.inspect(shop, memory_limit=limit)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit another process")
 def test_scratch_files_go_on_ctrl_c_and_a_full_disk_is_explained():
     sql("t.duckdb", f"CREATE TABLE t AS {WIDE}")
@@ -110,23 +111,24 @@ def test_scratch_files_go_on_ctrl_c_and_a_full_disk_is_explained():
     assert not any(scratch.iterdir())
 
 
+@pytest.mark.slow
 def test_a_fit_resumes_to_the_same_model(shop, shop_model, monkeypatch, caplog):
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
     monkeypatch.setattr(checkpoint, "TIME_SHARE", np.inf)
-    rounds, train_round = [], Run.train_round
+    rounds, train_round = [], TrainLoop.train_round
 
-    def interrupted_once(run, trains):
+    def interrupted_once(*arguments):
         rounds.append(None)
         if len(rounds) == 5:
             raise KeyboardInterrupt
-        train_round(run, trains)
+        return train_round(*arguments)
 
-    monkeypatch.setattr(Run, "train_round", interrupted_once)
+    monkeypatch.setattr(TrainLoop, "train_round", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         relnet.fit(shop, **CHURN, model="m.relnet")
     assert relnet.fit(shop, **CHURN, model="m.relnet").id == shop_model.id
     curve = shop_model.summary.curve
-    assert len(rounds) == 1 + len(curve) + np.ceil((np.argmin(curve) + 1) * TINY_FINISHING)
+    assert len(rounds) == 1 + len(curve) + np.ceil((np.argmin(curve) + 1) * TINY_REFIT_SHARE)
     assert sorted(path.name for path in Path().iterdir()) == ["m.relnet", "shop.db"]
 
 
@@ -149,6 +151,7 @@ def test_a_spent_time_budget_stops_after_one_round(shop):
     assert len(relnet.fit(shop, **CHURN, time_budget=0.001).summary.curve) == 1
 
 
+@pytest.mark.slow
 def test_two_processes_fit_and_predict_like_one(run):
     (example,) = blocks("docs/scaling.md", "sh")
     demo, *fits = example.replace("127.0.0.1:7771", free_address()).splitlines()
@@ -163,6 +166,7 @@ def test_two_processes_fit_and_predict_like_one(run):
     np.testing.assert_allclose(written, probabilities(relnet.predict("musk1.db")), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_several_devices_predict_like_one():
     file = Path(__file__).parent / "models/format1/store.relnet"
     command = "predict", file.with_name("store.sqlite"), "--model", file
@@ -173,6 +177,7 @@ def test_several_devices_predict_like_one():
     np.testing.assert_allclose(found["probability"], expected["probability"], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_death_of_a_process_ends_the_job(shop):
     fit = "fit", "--target", "customer", "--class", "churned", "--depth", 0, "--time-budget", 500
     cluster = "--coordinator", free_address(), "--processes", 2

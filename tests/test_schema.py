@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 from databases import inputs_of, paths_of, plan_of, rows, sql, write_sqlite
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,6 +47,7 @@ def test_tables_fall_into_the_four_classes():
     }
 
 
+@pytest.mark.slow
 def test_every_kind_of_link_is_followed_and_learned_from():
     path = school()
     assert paths_of(plan_of(path, target="student", label="y", depth=1)) == {

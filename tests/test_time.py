@@ -2,18 +2,19 @@
 
 import numpy as np
 import pytest
-from databases import job_of, paths_of, plan_of, probabilities, rows, sql, write_sqlite
+from databases import job_of, numbers_of, paths_of, plan_of, probabilities, rows, sql, write_sqlite
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import relnet
-from relnet.batching.gather import raw_numbers
 from relnet.batching.walk import Walker
-from relnet.features.arrays import load_for_plan, read_arrays
+from relnet.features.arrays import read_arrays
 from relnet.features.examples import examples_to_score
 from relnet.features.joins import ChildIndex
+from relnet.features.loading import load_for_plan
 from relnet.features.running import running_totals
 from relnet.features.store import Store
+from relnet.plan.node_inputs import SUMMARIES
 from relnet.sources.database import open_database
 from relnet.training.folds import Fold, hold_out
 
@@ -33,11 +34,10 @@ def seen_by(path, plan, where=None):
     walk = Walker(arrays, examples, max_rows=5).walk(np.arange(len(examples))[None])
     return {
         visit.node.path: (
-            raw_numbers(arrays, visit)[0],
+            numbers_of(arrays, visit)[0],
             [
-                np.append(values.to_pylist(), None)[codes]
-                for table in [arrays.tables[visit.node.table]]
-                for values, codes in zip(table.values, table.codes[visit.rows[0]].T, strict=True)
+                np.append(category.values.to_pylist(), None)[category.codes[visit.rows[0]]]
+                for category in arrays.tables[visit.node.table].categories.values()
             ],
         )
         for visit in walk.descend()
@@ -53,6 +53,7 @@ def random_schemas(draw):
     return parents, dated, draw(st.integers(0, 10**6))
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(random_schemas())
 def test_rows_at_or_after_the_cutoff_change_nothing(schema):
@@ -169,7 +170,7 @@ def test_a_decision_followed_only_by_its_consequences_gets_a_question(run):
     question = run("fit", *task, fails=True).stderr
     assert "--time date" in question
     assert "--time none" in question
-    assert "loan.date, as --time asks" in run("inspect", *task, "--time", "DATE").stdout
+    assert "loan.date, as asked" in run("inspect", *task, "--time", "DATE").stdout
     assert not plan_of(path, **LOAN, time="none").is_timed
     assert "Did you mean date" in run("inspect", *task, "--time", "dat", fails=True).stderr
 
@@ -185,7 +186,7 @@ def test_a_tables_time_is_its_earliest_date_that_is_no_stamp():
 def test_the_first_member_is_scored_on_the_latest_rows_and_learns_from_earlier_ones():
     job = job_of(history("date", offset=-5), **LOAN)
     everyone = np.arange(30)
-    holdout = hold_out(job.examples, Fold(everyone, everyone[:0]), job.label, 5, seed=0)
+    holdout = hold_out(job.examples, Fold(everyone, everyone[:0]), job.task, 5, seed=0)
     assert holdout.by_member[0].tolist() == list(range(24, 30))
     assert np.flatnonzero(holdout.train_mask[0]).tolist() == list(range(24))
     assert holdout.train_mask.any(axis=0).all()
@@ -198,7 +199,8 @@ def test_summaries_match_numpy(sets):
     ends = np.cumsum(sizes)
     visible = ends - sizes // 3
     link = ChildIndex(ends - sizes, ends, np.arange(len(numbers)))
-    found = running_totals(Store(10**9), numbers, link).summaries(ends - sizes, visible)
+    totals = running_totals(Store(10**9), numbers, link)
+    found = np.hstack([totals.statistic(name, ends - sizes, visible, n) for name, n in SUMMARIES])
     for summaries, start, end in zip(found, ends - sizes, visible, strict=True):
         x = np.ma.masked_invalid(np.append(np.nan, numbers[start:end, 0]))
         expected = [
@@ -213,6 +215,7 @@ def test_summaries_match_numpy(sets):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("time", ["asked", "none"])
 def test_a_label_that_depends_on_order_is_learned(time):
     rng, count, size = np.random.default_rng(0), 1500, 8
@@ -259,5 +262,5 @@ def test_replies_to_a_dated_post_get_a_question():
     n = np.arange(30)
     table = "post(id INTEGER PRIMARY KEY, created DATE, parent REFERENCES post, y)"
     path = write_sqlite("t.db", {table: rows(n, days(n), n // 3, n % 2)})
-    with pytest.raises(relnet.RelnetError, match="--time created"):
+    with pytest.raises(relnet.RelnetError, match="time='created'"):
         plan_of(path, target="post", label="y")

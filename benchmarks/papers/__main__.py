@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import relnet
 from benchmarks.papers import bpmip, order
@@ -19,7 +20,7 @@ from benchmarks.papers.protocols import (
     two_thirds_accuracies,
 )
 from benchmarks.tables import print_table
-from relnet.settings import Options, TrainerName
+from relnet.settings import TrainerName
 
 CONCEPTS = [f"C{number}" for number in range(1, 7)]
 PARTS = ("gradient", "evolution", "musk", "order", "financial")
@@ -35,7 +36,7 @@ def family_rows(family: Path, trainer: TrainerName) -> Rows:
 
 
 def musk_rows(musks: dict[str, Path], picture: Path) -> Rows:
-    def both(options: Options) -> list[float]:
+    def both(options: dict[str, Any]) -> list[float]:
         jobs = [job_for(path, **options) for path in musks.values()]
         return [accuracy(job, folds_for(job, 10)) for job in jobs]
 
@@ -62,8 +63,14 @@ def order_rows(musk: Path) -> Rows:
 
 
 def financial_rows(financial: Path) -> Rows:
-    task: Options = {"target": "loan", "label": "status", "positive": "B,D", "ignore": "trans"}
-    task |= {"time": "none", "depth": 2}
+    task = {
+        "target": "loan",
+        "label": "status",
+        "positive": "B,D",
+        "ignore": "trans",
+        "time": "none",
+        "depth": 2,
+    }
     for network in recurrent_networks():
         job = job_for(financial, **task | network)
         yield [f"{network['network']}, {network['cell']}", "74-85", *two_thirds_accuracies([job])]

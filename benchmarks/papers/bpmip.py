@@ -12,7 +12,8 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.papers.protocols import training_for
 from relnet.array_types import Floats
 from relnet.features.joins import ChildIndex
-from relnet.training.defaults import BPMIP_EPOCHS, BPMIP_RATE, BPMIP_WIDTH, MEMBERS
+from relnet.papers.architectures import BPMIP_EPOCHS, BPMIP_LEARNING_RATE, BPMIP_WIDTH
+from relnet.training.defaults import MEMBERS
 from relnet.training.folds import Fold
 from relnet.verbs.job import Job
 
@@ -22,17 +23,21 @@ EPOCHS = np.arange(10, BPMIP_EPOCHS + 1, 10)
 def accuracy_by_epoch(job: Job, folds: list[Fold]) -> Floats:
     """[folds, networks, EPOCHS]: test accuracy of five networks that learn from all nine folds."""
     assert job.examples.labels is not None
-    training, curves = training_for(job, folds), []
-    everyone_trains = np.ones((MEMBERS, len(job.examples)), bool)
-    for number, fold in enumerate(folds):
-        run, accuracies = training.begin(number), []
+    training = training_for(job, folds)
+    train_mask = np.ones((MEMBERS, len(job.examples)), bool)
+    curves = []
+    for fold_number, fold in enumerate(folds):
+        loop = training.start(fold_number)
+        states = loop.initial_states
+        test_batches = [loop.data.scoring_batches(fold.test)] * MEMBERS
+        test_labels = job.examples.labels[fold.test]
         epochs = [0.0]
-        test, truth = [run.scoring_batches(fold.test)] * MEMBERS, job.examples.labels[fold.test]
+        accuracies = []
         while epochs[-1] < BPMIP_EPOCHS:
-            run.train_round(everyone_trains)
-            epochs.append(run.gathered_examples / len(fold.training))
-            outputs = np.hstack(run.outputs(test)).T
-            accuracies.append(100 * ((outputs >= 0) == truth).mean(axis=1))
+            states = loop.train_round(states, train_mask)
+            epochs.append(loop.n_examples_seen / len(fold.training))
+            outputs = np.hstack(loop.outputs(states, test_batches)).T
+            accuracies.append(100 * ((outputs >= 0) == test_labels).mean(axis=1))
         curves.append(np.array(accuracies)[np.searchsorted(epochs[1:], EPOCHS)].T)
     return np.array(curves)
 
@@ -69,7 +74,7 @@ def instance_backpropagation(job: Job, folds: list[Fold]) -> float:
             [BPMIP_WIDTH],
             "logistic",
             solver="sgd",
-            learning_rate_init=BPMIP_RATE,
+            learning_rate_init=BPMIP_LEARNING_RATE,
             batch_size=32,
             max_iter=50,
             random_state=0,

@@ -3,40 +3,40 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack, get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from relnet.settings import RECURRENT, CellName, Options
+from relnet.settings import RECURRENT, CellName
+from relnet.training.fitting import Training
 from relnet.training.folds import Fold, random_folds
-from relnet.training.loop import Training
 from relnet.verbs.job import Job, locate, prepare
 
 
-def recurrent_networks() -> Iterator[Options]:
+def recurrent_networks() -> Iterator[dict[str, Any]]:
     for network in RECURRENT:
         for cell in get_args(CellName):
             yield {"network": network, "cell": cell}
 
 
-def job_for(database: Path, **options: Unpack[Options]) -> Job:
+def job_for(database: Path, **options: Any) -> Job:
     return prepare(*locate(database, options))
 
 
 def folds_for(job: Job, count: int) -> list[Fold]:
-    return random_folds(job.examples, job.label, count, 1, job.settings.seed)
+    return random_folds(job.examples, job.task, count, 1, job.settings.seed)
 
 
 def training_for(job: Job, folds: list[Fold]) -> Training:
-    return Training(job.arrays, job.examples, job.label, job.settings, folds)
+    return Training(job.arrays, job.examples, job.task, job.architecture, folds, job.settings.seed)
 
 
 def hits_by_fold(job: Job, folds: list[Fold]) -> Iterator[NDArray[np.bool_]]:
     assert job.examples.labels is not None
     training = training_for(job, folds)
     for number, fold in enumerate(folds):
-        predictions = training.predict(training.fit(number).fitted, fold.test)
+        predictions = training.predict(training.fit(number).ensemble, fold.test)
         yield predictions.argmax(axis=1) == job.examples.labels[fold.test]
 
 

@@ -1,1 +1,1 @@
-"""Stage 5: gather ragged batches of fixed capacity, in NumPy."""
+"""Stage 7: gather ragged batches of fixed capacity, in NumPy."""

@@ -6,43 +6,49 @@ import sys
 from typing import Any
 
 import click
+import msgspec
 
 import relnet
-from relnet.cli import options
-from relnet.errors import command_line_wording
+from relnet.cli.flags import json_flag, verb_flags
+from relnet.errors import RelnetError, command_line_wording
 
 
-class _Notices(logging.Handler):
+class _NoticeHandler(logging.Handler):
+    """Prints the logger's notices and warnings on stderr."""
+
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
         click.echo(prefix + record.getMessage(), err=True)
 
 
 class _Commands(click.Group):
+    """Runs a command with its notices shown, and a user's mistake told without a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
-        log, notices = logging.getLogger("relnet"), _Notices()
+        log = logging.getLogger("relnet")
+        handler = _NoticeHandler()
         log.setLevel(logging.INFO)
-        log.addHandler(notices)
+        log.addHandler(handler)
         try:
             with command_line_wording():
                 return super().invoke(ctx)
-        except relnet.RelnetError as error:
+        except RelnetError as error:
             raise click.ClickException(str(error).strip()) from error
         finally:
-            log.removeHandler(notices)
+            log.removeHandler(handler)
 
 
 def _show(result: object, as_json: bool) -> None:
-    import msgspec
+    if as_json:
+        click.echo(msgspec.json.format(msgspec.json.encode(result)).decode())
+    else:
+        click.echo(str(result))
 
-    click.echo(
-        msgspec.json.format(msgspec.json.encode(result)).decode() if as_json else str(result)
-    )
 
-
-def _end_unless_first() -> None:
-    """Of several processes, the first speaks for all."""
-    from relnet.network.devices import is_first_process
+def _exit_unless_first_process() -> None:
+    """End the command in every process but the first, which prints the result for all."""
+    # This imports JAX, which the help must not wait for.
+    from relnet.network.cluster import is_first_process
 
     if not is_first_process():
         raise click.exceptions.Exit
@@ -78,43 +84,28 @@ def demo(name: str, file: str | None) -> None:
     relnet demo musk1 musk.duckdb
     """
     path = relnet.demo(name, file)
-    task = (
-        "--target person --class C3"
-        if name.lower() == "family"
-        else "--target molecule --class is_musk"
-    )
+    if name.lower() == "family":
+        task = "--target person --class C3"
+    else:
+        task = "--target molecule --class is_musk"
     click.echo(f"Wrote {path}. Try:\n\n  relnet fit {shlex.quote(str(path))} {task}")
 
 
 @main.command()
-@options.database
-@options.task
-@click.option(
-    "--write-config",
-    is_flag=False,
-    flag_value="",
-    metavar="[FILE]",
-    help="Save keys, links and kinds as TOML to edit. [default: beside the database]",
-)
-@options.memory
-@options.as_json
-def inspect(as_json: bool, write_config: str | None, **arguments: Any) -> None:
+@verb_flags
+@json_flag
+def inspect(as_json: bool, **arguments: Any) -> None:
     """Show the links, their classes, and the tree that the network will have.
 
     \b
     relnet inspect family.db --target person --class C3
     """
-    _show(relnet.inspect(write_config=write_config or write_config == "", **arguments), as_json)
+    _show(relnet.inspect(**arguments), as_json)
 
 
 @main.command()
-@options.database
-@options.task
-@options.network
-@options.model
-@options.into
-@options.resources
-@options.as_json
+@verb_flags
+@json_flag
 def fit(as_json: bool, **arguments: Any) -> None:
     """Learn a label from the rows that have one, and save the model.
 
@@ -122,25 +113,17 @@ def fit(as_json: bool, **arguments: Any) -> None:
     relnet fit family.db --target person --class C3
     """
     summary = relnet.fit(**arguments).summary
-    _end_unless_first()
+    _exit_unless_first_process()
     _show(summary, as_json)
-    written = f", and predictions to the table {arguments['into']}" if arguments["into"] else ""
-    click.echo(f"Saved the model to {arguments['model']}{written}.", err=True)
+    message = f"Saved the model to {arguments['model']}"
+    if arguments["into"]:
+        message += f", and predictions to the table {arguments['into']}"
+    click.echo(f"{message}.", err=True)
 
 
 @main.command()
-@options.database
-@options.task
-@options.network
-@click.option("--folds", type=int, metavar="K", help="Cross-validate over K folds. [default: 5]")
-@click.option("--repeats", type=int, default=1, metavar="R", help="With R different sets of folds.")
-@click.option(
-    "--split", metavar="COLUMN", help="A column of train/val/test values or fold numbers."
-)
-@click.option("--baseline", is_flag=True, help="Also score the target table without its links.")
-@click.option("--out", metavar="FILE", help="Write the held-out predictions, as .csv or .parquet.")
-@options.resources
-@options.as_json
+@verb_flags
+@json_flag
 def evaluate(as_json: bool, **arguments: Any) -> None:
     """Score on rows that each fit never sees.
 
@@ -148,46 +131,33 @@ def evaluate(as_json: bool, **arguments: Any) -> None:
     relnet evaluate musk1.db --target molecule --class is_musk --folds 10
     """
     summary = relnet.evaluate(**arguments).summary
-    _end_unless_first()
+    _exit_unless_first_process()
     _show(summary, as_json)
 
 
 @main.command()
-@options.database
-@options.model
-@click.option("--where", metavar="SQL", help="Score only the target rows that meet this condition.")
-@click.option(
-    "--threshold", type=float, metavar="P", help="Predict positive from this probability."
-)
-@options.at
-@click.option("--reasons", default=0, metavar="N", help="Add each row's N strongest reasons.")
-@options.into
-@click.option("--append", is_flag=True, help="Add to the table, with the model's id and the time.")
-@click.option("--out", metavar="FILE", help="Write the predictions, as .csv or .parquet.")
-@options.resources
+@verb_flags
 def predict(**arguments: Any) -> None:
     """Score the target's rows, labelled or not. Without --into or --out, print them as CSV.
 
     \b
     relnet predict family.db --into predictions
     """
+    # This imports DuckDB, which the help must not wait for.
     from relnet.sources.output_files import copy_as_csv
 
     predictions = relnet.predict(**arguments)
-    _end_unless_first()
-    if places := [place for place in (arguments["into"], arguments["out"]) if place]:
+    _exit_unless_first_process()
+    places = [place for place in (arguments["into"], arguments["out"]) if place]
+    if places:
         click.echo(f"Wrote {len(predictions):,} predictions to {' and '.join(places)}.", err=True)
     else:
         copy_as_csv(predictions, sys.stdout)
 
 
 @main.command()
-@options.database
-@options.model
-@click.option("--row", metavar="KEY", help="Explain this row. Join a composite key with commas.")
-@options.at
-@options.memory
-@options.as_json
+@verb_flags
+@json_flag
 def explain(as_json: bool, **arguments: Any) -> None:
     """Show which columns, paths and kinds of rows matter, or what moved one prediction.
 
@@ -198,16 +168,7 @@ def explain(as_json: bool, **arguments: Any) -> None:
 
 
 @main.command()
-@options.database
-@options.model
-@click.option(
-    "--out",
-    default="report.html",
-    show_default=True,
-    metavar="FILE.html",
-    help="The file to write.",
-)
-@options.memory
+@verb_flags
 def report(**arguments: Any) -> None:
     """Write the model's scores and explanations as one HTML file, which works offline.
 

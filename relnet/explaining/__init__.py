@@ -1,1 +1,1 @@
-"""Stage 8: what a fitted network rests on, found by taking inputs away from it."""
+"""Stage 13: what a fitted network rests on, found by taking inputs away from it."""

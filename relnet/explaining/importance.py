@@ -4,133 +4,159 @@ A column is shuffled among the rows of its node, with its summaries. A path is t
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from relnet.array_types import Floats
+from relnet.array_types import Floats, Ints
 from relnet.batching.gather import Batch
-from relnet.batching.walk import Visit, Walker
+from relnet.batching.walk import Visit
+from relnet.explaining.ablation import Explainer
 from relnet.explaining.removal import without
-from relnet.explaining.trial import Subject
 from relnet.features.examples import Examples
-from relnet.network.ensemble import Weights
+from relnet.inference.scorer import ScoringBatch
+from relnet.inputs.base import Input
+from relnet.network.network import Weights
 from relnet.plan.tree import Node
-from relnet.training.scoring import Scorer
-
-Name = tuple[str, str, str]  # path, table, and a column or nothing
 
 
 @dataclass(frozen=True)
 class PathImportance:
+    """The growth of the error without a path, as a share of the trivial prediction's error."""
+
     path: str
     table: str
-    score: float  # the growth of the error, as a share of the trivial prediction's error
+    score: float
 
 
 @dataclass(frozen=True)
 class Importance(PathImportance):
+    """The growth of the error when one column of a path is shuffled, as the same share."""
+
     column: str
 
 
-class Judges:
-    """Networks, each with examples that it never learned from."""
+class _Column(NamedTuple):
+    path: str
+    table: str
+    name: str
+
+    def feeds(self, spec: Input) -> bool:
+        return spec.path == self.path and spec.column == self.name
+
+
+class _Gathered(NamedTuple):
+    walk: Visit
+    batches: Batch
+    is_filled: Any
+
+
+class PermutationImportance:
+    """Scores each example with the one of `networks` that `network_ids` names for it."""
 
     def __init__(
-        self, subject: Subject, examples: Examples, members: list[Weights], judge: np.ndarray
+        self, explainer: Explainer, examples: Examples, networks: list[Weights], network_ids: Ints
     ) -> None:
-        """`judge` says which of the members scores each example."""
         assert examples.labels is not None
-        self._subject, design = subject, subject.ensemble.design
-        shares = [np.flatnonzero(judge == member) for member in np.unique(judge)]
-        self._members = subject.ensemble.devices.shared([members[i] for i in np.unique(judge)])
-        walker = Walker(subject.arrays, examples, design.max_rows, design.latest)
-        everyone = np.arange(len(examples))
-        self._scorer = scorer = Scorer(subject.ensemble, walker, everyone, max(map(len, shares)))
-        self._walks = [list(scorer.walks(share)) for share in shares]
-        self._runs = [[self._gather(walk) for walk, _ in walks] for walks in self._walks]
-        self._labels = examples.labels[np.concatenate(shares)]
-        self._order = np.argsort(np.concatenate(shares))
-
-    def outputs(self) -> Floats:
-        return self._outputs(self._runs)[self._order]
-
-    def importance(self) -> tuple[list[Importance], list[PathImportance]]:
-        objective, outputs = self._subject.predictor.fitted.objective, self._outputs(self._runs)
-        own = objective.errors(outputs, self._labels).mean()
-        trivial = objective.errors(0 * outputs, self._labels).mean()
-
-        def score(runs: list[list[Batch]]) -> float:
-            error = objective.errors(self._outputs(runs), self._labels).mean()
-            return float((error - own) / max(trivial, 1e-9))
-
-        columns = [
-            Importance(path, table, score(self._shuffled(places)), column)
-            for (path, table, column), places in self._places().items()
+        self._explainer = explainer
+        used_ids = np.unique(network_ids)
+        self._networks = explainer.network.devices.shared([networks[i] for i in used_ids])
+        examples_by_network = [np.flatnonzero(network_ids == i) for i in used_ids]
+        self._scorer = explainer.scorer(examples, max(map(len, examples_by_network)))
+        self._gathered = [
+            [
+                _Gathered(walk, self._gather(walk), is_filled)
+                for walk, is_filled in self._scorer.walks(positions)
+            ]
+            for positions in examples_by_network
         ]
+        self._example_order = np.argsort(np.concatenate(examples_by_network))
+        self._labels = examples.labels
+        self.outputs = self._run(lambda gathered: gathered.batches)
+        self._error = self._mean_error(self.outputs)
+        self._trivial_error = max(self._mean_error(np.zeros_like(self.outputs)), 1e-9)
 
-        def below(node: Node, most: float) -> Iterator[PathImportance]:
-            # Rows that have lost their links confuse a network more than no rows at all.
-            for child in node.children:
-                own = min(most, score(self._without(child.path)))
-                yield PathImportance(child.path, child.table, own)
-                yield from below(child, own)
+    def of_columns(self) -> list[Importance]:
+        """Return the importance of every column on every path, the greatest first."""
+        inputs = self._explainer.network.plan.inputs
+        columns = dict.fromkeys(_Column(s.path, s.table, s.column) for s in inputs if s.column)
+        scores = [
+            Importance(column.path, column.table, self._shuffled_score(column), column.name)
+            for column in columns
+        ]
+        return sorted(scores, key=lambda importance: -importance.score)
 
-        paths = below(self._subject.arrays.plan.root, math.inf)
-        return sorted(columns, key=lambda c: -c.score), sorted(paths, key=lambda p: -p.score)
+    def of_paths(self) -> list[PathImportance]:
+        """Return the importance of every path, the greatest first."""
+        scores = self._paths_below(self._explainer.network.plan.root, math.inf)
+        return sorted(scores, key=lambda importance: -importance.score)
 
-    def _places(self) -> dict[Name, dict[str, tuple[list[int], list[int]]]]:
-        """For each column, the numbers and categories that it feeds, by the node that has them."""
-        found: dict[Name, dict[str, tuple[list[int], list[int]]]] = defaultdict(dict)
-        for path, fields in self._subject.fields.items():
-            for kind, of_inputs in enumerate((fields.of_numbers, fields.of_categories)):
-                for place, field in enumerate(fields.listed[i] for i in of_inputs):
-                    if field.column:
-                        found[field[:3]].setdefault(path, ([], []))[kind].append(place)
-        return found
+    def _paths_below(self, node: Node, max_score: float) -> Iterator[PathImportance]:
+        for child in node.children:
+            # Rows that have lost their links confuse a network more than no rows at all. So no
+            # path may score above the one that leads to it.
+            score = min(max_score, self._removed_score(child.path))
+            yield PathImportance(child.path, child.table, score)
+            yield from self._paths_below(child, score)
 
-    def _shuffled(self, places: dict[str, tuple[list[int], list[int]]]) -> list[list[Batch]]:
+    def _shuffled_score(self, column: _Column) -> float:
         rng = np.random.default_rng(0)
+        return self._score(lambda gathered: _shuffle(column, gathered.walk, gathered.batches, rng))
 
-        def shuffle(visit: Visit, run: Batch) -> Batch:
-            run = run._replace(children=tuple(map(shuffle, visit.children, run.children)))
-            batch, row = (axis[:, None] for axis in np.nonzero(run.present))
-            order = rng.permutation(len(row)) if visit.node.path in places else None
-            for name, own in zip(
-                ("numbers", "slots"), places.get(visit.node.path, ()), strict=False
-            ):
-                if own:
-                    values = getattr(run, name).copy()
-                    values[batch, own, row] = values[batch[order], own, row[order]]
-                    run = run._replace(**{name: values})
-            return run
+    def _removed_score(self, path: str) -> float:
+        all_rows = {path: np.ones((1, 1), bool)}
+        return self._score(lambda gathered: self._gather(without(gathered.walk, all_rows)))
 
-        return [
-            [shuffle(walk, run) for (walk, _), run in zip(walks, runs, strict=True)]
-            for walks, runs in zip(self._walks, self._runs, strict=True)
-        ]
+    def _score(self, change: Callable[[_Gathered], Batch]) -> float:
+        return (self._mean_error(self._run(change)) - self._error) / self._trivial_error
 
-    def _without(self, path: str) -> list[list[Batch]]:
-        gone = {path: np.ones((1, 1), bool)}
-        return [[self._gather(without(walk, gone)) for walk, _ in walks] for walks in self._walks]
+    def _mean_error(self, outputs: Floats) -> float:
+        return float(self._explainer.task.errors(outputs, self._labels).mean())
 
     def _gather(self, walk: Visit) -> Batch:
-        return self._scorer.gather(self._subject.predictor.gatherer, walk)
+        return self._scorer.gather(self._explainer.predictor.gatherer, walk)
 
-    def _outputs(self, runs: list[list[Batch]]) -> Floats:
-        batches = [
-            [
-                b
-                for run, (_, is_filled) in zip(*own, strict=True)
-                for b in self._scorer.place(run, is_filled)
-            ]
-            for own in zip(runs, self._walks, strict=True)
-        ]
-        scales = repeat(self._subject.predictor.scales)
-        devices = self._subject.ensemble.devices
-        return np.vstack(
-            devices.start_members(self._scorer.outputs, self._members, scales, batches)()
+    def _run(self, change: Callable[[_Gathered], Batch]) -> Floats:
+        """Return the outputs for all examples, on the batches that `change` gives."""
+        batches_by_network = []
+        for parts in self._gathered:
+            batches: list[ScoringBatch] = []
+            for gathered in parts:
+                batches += self._scorer.place(change(gathered), gathered.is_filled)
+            batches_by_network.append(batches)
+        scales = repeat(self._explainer.predictor.scales)
+        wait_for_outputs = self._explainer.network.devices.start_members(
+            self._scorer.outputs, self._networks, scales, batches_by_network
         )
+        return np.vstack(wait_for_outputs())[self._example_order]
+
+
+def _shuffle(column: _Column, visit: Visit, batches: Batch, rng: np.random.Generator) -> Batch:
+    """Shuffle all the inputs that a column feeds, among the rows of each node that has any."""
+    children = [
+        _shuffle(column, child, child_batches, rng)
+        for child, child_batches in zip(visit.children, batches.children, strict=True)
+    ]
+    batches = batches._replace(children=tuple(children))
+    node = visit.node
+    numbers = [i for i, spec in enumerate(node.number_sources) if column.feeds(spec)]
+    categories = [i for i, spec in enumerate(node.categorical_inputs) if column.feeds(spec)]
+    if not numbers and not categories:
+        return batches
+    steps, rows = (axis[:, None] for axis in np.nonzero(batches.present))
+    order = rng.permutation(len(rows))
+
+    def shuffled(values: Any, positions: list[int]) -> Any:
+        if not positions:
+            return values
+        values = values.copy()
+        values[steps, positions, rows] = values[steps[order], positions, rows[order]]
+        return values
+
+    return batches._replace(
+        numbers=shuffled(batches.numbers, numbers),
+        category_ids=shuffled(batches.category_ids, categories),
+    )

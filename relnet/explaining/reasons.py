@@ -1,189 +1,205 @@
 """The linked rows and values that pushed each prediction up or down.
 
-Gradients pick the candidates. Then each is really taken away: a row is removed from its
-set, or a value is silenced. One pass tries one candidate of every example at once.
+Gradients pick the candidates. Then each is really taken away: a row is removed from its set, or a
+value is silenced. One pass tries one candidate of every example at once.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from relnet.array_types import Ints
+from relnet.array_types import Floats, Ints, Mask
 from relnet.batching.walk import Visit
-from relnet.explaining import wording
-from relnet.explaining.trial import Probes, Trial
-from relnet.features.keys import key_texts
-from relnet.plan.fields import Field
+from relnet.explaining.ablation import Ablation, Explainer, Probes
+from relnet.explaining.phrases import describe_feature, describe_rows, row_keys
+from relnet.features.examples import Examples
+from relnet.inputs.base import Exists, RowIndex, round_to_digits
 
-VALUES_SHOWN, SHOWN_SHARE = 3, 0.25  # of a row's values, and of the say of its strongest
-SMALLEST_SHARE, SMALLEST_PROBABILITY = 0.04, 1e-5  # the first is of an example's largest effect
+# An effect below this share of an example's largest is no reason.
+SMALLEST_SHARE = 0.04
+EFFECT_DIGITS = 4
 
-COLUMNS = pa.schema(
-    {"example": pa.int64(), "rank": pa.int64(), "path": pa.string(), "table": pa.string()}
-    | {"key": pa.string(), "text": pa.string(), "effect": pa.float64()}
+REASONS_SCHEMA = pa.schema(
+    {
+        "example": pa.int64(),
+        "rank": pa.int64(),
+        "path": pa.string(),
+        "table": pa.string(),
+        "key": pa.string(),
+        "text": pa.string(),
+        "effect": pa.float64(),
+    }
 )
 
 
 @dataclass(frozen=True)
 class _Source:
-    """Where candidates come from: the rows of a set, or one field beside the target's row."""
+    """Where candidates come from: the rows of a set, or one feature beside the target's row."""
 
     visit: Visit
-    slots: Ints  # [batches, rows]: the slot of the example that each row serves
-    field: int | None = None
+    example_slots: Ints  # [batches, rows]. This is the slot of the example that each row serves.
+    feature: int | None = None
 
 
-def find_reasons(trial: Trial, most: int, tried: int) -> pa.Table:
-    """Up to `most` for each example, strongest first, in `COLUMNS`."""
-    slopes, width = trial.slopes(), trial.walk.rows.shape[1]
-    sources = list(_sources(trial))
-    found = _candidates(sources, slopes, width, tried)
-    effects = np.zeros(len(found))
-    for rank in range(found["rank"].max(initial=-1) + 1):
-        own = found["rank"] == rank
-        effects[own] = _try(trial, sources, found[own]).ravel()[found["example"][own]]
-    effects[_is_owed_to_a_nested_row(sources, found, effects)] = 0
-    effects[trial.subject.gives_probabilities & (np.abs(effects) < SMALLEST_PROBABILITY)] = 0
-    largest = np.zeros(trial.walk.rows.size)
-    np.maximum.at(largest, found["example"], np.abs(effects))
-    order, found["rank"] = _ranked(found["example"], np.abs(effects))
-    kept = (found["rank"] < most) & (np.abs(effects) > SMALLEST_SHARE * largest[found["example"]])
-    found, effects = found[order][kept[order]], effects[order][kept[order]]
-    tables = [COLUMNS.empty_table()]
-    for number in np.unique(found["source"]):
-        own, source = found["source"] == number, sources[number]
-        columns = _describe(trial, source, slopes, found[own], effects[own])
-        examples = trial.walk.example_ids.ravel()[found["example"][own]]
-        tables.append(
-            pa.table(
-                [examples, found["rank"][own], *columns, wording.rounded(effects[own])], COLUMNS
-            )
-        )
+@dataclass(frozen=True)
+class _Candidates:
+    """Rows or values that may be reasons. Each array has one entry for each."""
+
+    source_ids: Ints
+    batch_ids: Ints
+    row_ids: Ints  # This is the position in the batch.
+    slots: Ints  # This is the example's position in the flattened [batches, slots].
+    strengths: Floats  # This is first the size of the gradient, and later the measured effect.
+
+    def take(self, chosen: Ints | Mask) -> Self:
+        return type(self)(**{name: array[chosen] for name, array in vars(self).items()})
+
+    @property
+    def index(self) -> RowIndex:
+        return self.batch_ids, self.row_ids
+
+    def ranks(self) -> Ints:
+        """Return each candidate's rank among those of its example, from 0 for the strongest."""
+        order = np.lexsort((-np.abs(self.strengths), self.slots))
+        sorted_slots = self.slots[order]
+        ranks = np.empty(len(order), np.intp)
+        ranks[order] = np.arange(len(order)) - np.searchsorted(sorted_slots, sorted_slots)
+        return ranks
+
+
+def find_reasons(
+    explainer: Explainer, examples: Examples, max_reasons: int, max_candidates: int
+) -> pa.Table:
+    """Return each example's reasons, the strongest first. The column `example` counts from 0."""
+    return pa.concat_tables(
+        _reasons_in_walk(ablation, max_reasons, max_candidates)
+        for ablation in explainer.ablations(examples)
+    )
+
+
+def _reasons_in_walk(ablation: Ablation, max_reasons: int, max_candidates: int) -> pa.Table:
+    grads = ablation.grads()
+    sources = list(_sources(ablation.walk))
+    candidates = _all_candidates(sources, grads, n_slots=ablation.walk.rows.shape[1])
+    candidates = candidates.take(candidates.ranks() < max_candidates)
+
+    effects = _measure_effects(ablation, sources, candidates)
+    effects[_is_owed_to_nested_rows(sources, candidates, effects)] = 0
+    effects[np.abs(effects) < ablation.explainer.task.smallest_effect] = 0
+    candidates = replace(candidates, strengths=effects)
+    largest_effects = np.zeros(ablation.walk.rows.size)
+    np.maximum.at(largest_effects, candidates.slots, np.abs(effects))
+    is_notable = np.abs(effects) > SMALLEST_SHARE * largest_effects[candidates.slots]
+    ranks = candidates.ranks()
+    is_reason = is_notable & (ranks < max_reasons)
+
+    tables = [REASONS_SCHEMA.empty_table()]
+    for source_id in np.unique(candidates.source_ids[is_reason]):
+        chosen = is_reason & (candidates.source_ids == source_id)
+        reasons = candidates.take(chosen)
+        tables.append(_as_table(ablation, sources[source_id], grads, reasons, ranks[chosen]))
     return pa.concat_tables(tables).sort_by([("example", "ascending"), ("rank", "ascending")])
 
 
-def _sources(trial: Trial) -> Iterator[_Source]:
-    def below(visit: Visit, slots: Ints) -> Iterator[_Source]:
-        for child in visit.children:
-            own = slots
-            if child.segments:
-                segment_ids = np.minimum(child.segments.segment_ids, slots.shape[1] - 1)
-                yield _Source(child, own := np.take_along_axis(slots, segment_ids, axis=1))
-            yield from below(child, own)
-
-    slots = np.broadcast_to(np.arange(trial.walk.rows.shape[1]), trial.walk.rows.shape)
-    for visit in trial.walk.joined():
-        count = len(trial.subject.fields[visit.node.path].listed)
-        yield from (_Source(visit, slots, field) for field in range(visit is trial.walk, count))
-    yield from below(trial.walk, slots)
+def _sources(walk: Visit) -> Iterator[_Source]:
+    slots = np.broadcast_to(np.arange(walk.rows.shape[1]), walk.rows.shape)
+    for visit in walk.joined():
+        for position, feature in enumerate(visit.node.features):
+            # That the target's row exists is no reason for anything.
+            if visit is not walk or not isinstance(feature, Exists):
+                yield _Source(visit, slots, position)
+    yield from _sets_below(walk, slots)
 
 
-def _candidates(sources: list[_Source], slopes: Probes, width: int, tried: int) -> NDArray[Any]:
-    """Records of each example's likeliest reasons. An example is a place in [batches, slots]."""
-    names = "source", "batch", "place", "example", "rank"
-    parts, sizes = [np.zeros((0, len(names)), np.intp)], [np.zeros(0)]
-    for number, source in enumerate(sources):
+def _sets_below(visit: Visit, example_slots: Ints) -> Iterator[_Source]:
+    for child in visit.children:
+        child_slots = example_slots
+        if child.segments:
+            # Padding belongs to an extra segment, which has no slot.
+            segment_ids = np.minimum(child.segments.segment_ids, example_slots.shape[1] - 1)
+            child_slots = np.take_along_axis(example_slots, segment_ids, axis=1)
+            yield _Source(child, child_slots)
+        yield from _sets_below(child, child_slots)
+
+
+def _all_candidates(sources: list[_Source], grads: Probes, n_slots: int) -> _Candidates:
+    """Return every row and value that has a gradient."""
+    no_ids = np.zeros(0, np.intp)
+    parts = [(no_ids, no_ids, no_ids, no_ids, np.zeros(0))]
+    for source_id, source in enumerate(sources):
         visit = source.visit
-        if source.field is None:
-            size = sum(np.abs(slopes[v.node.path]).sum(axis=-1) for v in visit.joined())
+        if source.feature is None:
+            sizes = np.sum([np.abs(grads[v.node.path]).sum(axis=-1) for v in visit.joined()], 0)
         else:
-            size = np.abs(slopes[visit.node.path][..., source.field])
-        batch, place = np.nonzero((visit.rows >= 0) & (size > 0))
-        example = batch * width + source.slots[batch, place]
-        parts.append(np.stack([np.full_like(batch, number), batch, place, example, batch], axis=1))
-        sizes.append(np.asarray(size)[batch, place])
-    found = np.concatenate(parts).view([(name, np.intp) for name in names])[:, 0]
-    _, found["rank"] = _ranked(found["example"], np.concatenate(sizes))
-    return found[found["rank"] < tried]
+            sizes = np.abs(grads[visit.node.path][..., source.feature])
+        batch_ids, row_ids = np.nonzero((visit.rows >= 0) & (sizes > 0))
+        slots = batch_ids * n_slots + source.example_slots[batch_ids, row_ids]
+        source_ids = np.full_like(batch_ids, source_id)
+        parts.append((source_ids, batch_ids, row_ids, slots, sizes[batch_ids, row_ids]))
+    return _Candidates(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _ranked(groups: Ints, sizes: NDArray[Any]) -> tuple[Ints, Ints]:
-    """The order by group and falling size, and each entry's rank within its group."""
-    order, ranks = np.lexsort((-sizes, groups)), np.empty(len(groups), np.intp)
-    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return order, ranks
+def _measure_effects(ablation: Ablation, sources: list[_Source], candidates: _Candidates) -> Floats:
+    """Take away the first candidate of every example, then the second of each, and so on."""
+    ranks = candidates.ranks()
+    effects = np.zeros(len(ranks))
+    for rank in np.unique(ranks):
+        tried = candidates.take(ranks == rank)
+        removed = {}
+        probes = ablation.blank_probes()
+        for source_id in np.unique(tried.source_ids):
+            source = sources[source_id]
+            path = source.visit.node.path
+            batch_ids, row_ids = tried.take(tried.source_ids == source_id).index
+            if source.feature is None:
+                removed[path] = np.zeros(source.visit.rows.shape, bool)
+                removed[path][batch_ids, row_ids] = True
+            else:
+                probes[path][batch_ids, row_ids, source.feature] = -1
+        effects[ranks == rank] = ablation.effects(removed, probes).ravel()[tried.slots]
+    return effects
 
 
-def _try(trial: Trial, sources: list[_Source], found: NDArray[Any]) -> NDArray[Any]:
-    gone, silenced = {}, trial.blank_probes()
-    for number in np.unique(found["source"]):
-        own, source = found[found["source"] == number], sources[number]
-        path = source.visit.node.path
-        if source.field is None:
-            gone[path] = np.zeros(source.slots.shape, bool)
-            gone[path][own["batch"], own["place"]] = True
-        else:
-            silenced[path][own["batch"], own["place"], source.field] = -1
-    return trial.effects(gone, silenced)
-
-
-def _is_owed_to_a_nested_row(
-    sources: list[_Source], found: NDArray[Any], effects: NDArray[Any]
-) -> NDArray[np.bool_]:
-    """An order that matters for one of its items is not named beside that item."""
-    numbers = {s.visit.node.path: i for i, s in enumerate(sources) if s.field is None}
-    is_owed = np.zeros(len(found), bool)
-    for number in numbers.values():
-        outer, own = sources[number].visit, found["source"] == number
-        nested = np.zeros(outer.rows.shape)
+def _is_owed_to_nested_rows(
+    sources: list[_Source], candidates: _Candidates, effects: Floats
+) -> Mask:
+    """Mark the rows that matter for rows below them, as an order may for one of its items."""
+    set_ids = {s.visit.node.path: i for i, s in enumerate(sources) if s.feature is None}
+    is_owed = np.zeros(len(effects), bool)
+    for outer_id in set_ids.values():
+        outer = sources[outer_id].visit
+        nested_effects = np.zeros(outer.rows.shape)
         for inner in (child for visit in outer.joined() for child in visit.children):
             if inner.segments:
-                theirs = found["source"] == numbers[inner.node.path]
-                batch, place = found["batch"][theirs], found["place"][theirs]
-                np.add.at(
-                    nested, (batch, inner.segments.segment_ids[batch, place]), effects[theirs]
-                )
-        shares = nested[found["batch"][own], found["place"][own]] * np.sign(effects[own])
-        is_owed[own] = shares > np.abs(effects[own]) / 2
+                is_inner = candidates.source_ids == set_ids[inner.node.path]
+                batch_ids, row_ids = candidates.take(is_inner).index
+                owner_ids = inner.segments.segment_ids[batch_ids, row_ids]
+                np.add.at(nested_effects, (batch_ids, owner_ids), effects[is_inner])
+        is_outer = candidates.source_ids == outer_id
+        agreeing = nested_effects[candidates.take(is_outer).index] * np.sign(effects[is_outer])
+        is_owed[is_outer] = agreeing > np.abs(effects[is_outer]) / 2
     return is_owed
 
 
-def _describe(
-    trial: Trial, source: _Source, slopes: Probes, found: NDArray[Any], effects: NDArray[Any]
-) -> list[pa.Array]:
-    """Path, table, key and text."""
-    subject, visit, at = trial.subject, source.visit, (found["batch"], found["place"])
-    batches, node, root = wording.by_path(trial.walk, trial.run), visit.node, trial.walk.node.path
-    keys = key_texts(subject.keys[node.table].take(visit.rows[at]))
-
-    def phrase(owner: Visit, field: Field, start: str, among: Any = slice(None)) -> pa.Array:
-        place = at[0][among], at[1][among]
-        numbers = batches[owner.node.path].numbers.mT[place]
-        values = wording.values_of(subject.arrays, field, owner.rows[place], numbers)
-        return wording.joined(f"{wording.field_name(field, start)} = ", values)
-
-    if source.field is not None:
-        text = phrase(visit, subject.fields[node.path].listed[source.field], root)
-    elif subject.arrays.plan.tables[node.table].is_words:
-        text = wording.joined(f"{wording.relative(node.path, root)}: the word ", keys)
+def _as_table(
+    ablation: Ablation, source: _Source, grads: Probes, reasons: _Candidates, ranks: Ints
+) -> pa.Table:
+    node = source.visit.node
+    if source.feature is None:
+        texts = describe_rows(ablation, source.visit, reasons.index, grads, reasons.strengths)
     else:
-        fields = [(v, f) for v in visit.joined() for f in subject.fields[v.node.path].listed]
-        says = np.hstack([slopes[v.node.path][at] for v in visit.joined()])
-        says[:, [field.kind in ("exists", "rows since") for _, field in fields]] = 0
-        shown = _strongest(says, effects)
-        phrases = pa.repeat(pa.scalar(None, pa.string()), len(found))
-        for i in np.flatnonzero(shown.any(axis=0)):
-            own = wording.joined(
-                phrases.filter(shown[:, i]),
-                phrase(*fields[i], node.path, shown[:, i]),
-                separator=", ",
-            )
-            phrases = pc.replace_with_mask(phrases, pa.array(shown[:, i]), own)
-        named = wording.joined(f"{wording.relative(node.path, root)} ", keys)
-        text = wording.joined(named, phrases, separator=": ")
-    return [*(pa.repeat(name, len(found)) for name in (node.path, node.table)), keys, text]
-
-
-def _strongest(says: NDArray[Any], effects: NDArray[Any]) -> NDArray[np.bool_]:
-    """[rows, fields]: those that make the row count. They pull the way that the whole row does,
-    which past a peak, as with "exactly two", is not the way of its effect."""
-    agreeing = says * np.sign(effects)[:, None]
-    is_past_peak = agreeing.max(axis=1) < -SHOWN_SHARE * agreeing.min(axis=1)
-    agreeing[is_past_peak] *= -1
-    least = np.sort(agreeing, axis=1)[:, -min(VALUES_SHOWN, says.shape[1]), None]
-    return (agreeing >= least) & (agreeing > SHOWN_SHARE * agreeing.max(axis=1, keepdims=True))
+        feature = node.features[source.feature]
+        texts = describe_feature(ablation, node, feature, reasons.index, ablation.walk.node.path)
+    columns = {
+        "example": ablation.walk.example_ids.ravel()[reasons.slots],
+        "rank": ranks,
+        "path": pa.repeat(node.path, len(ranks)),
+        "table": pa.repeat(node.table, len(ranks)),
+        "key": row_keys(ablation, source.visit, reasons.index),
+        "text": texts,
+        "effect": round_to_digits(reasons.strengths, EFFECT_DIGITS),
+    }
+    return pa.table(columns, REASONS_SCHEMA)

@@ -1,1 +1,1 @@
-"""Stage 4: DuckDB joins keys into row numbers, and columns become arrays."""
+"""Stage 6: DuckDB joins keys into row numbers, and columns become arrays."""

@@ -1,4 +1,4 @@
-"""The user's SQL, for --where and --forecast: checked, and run on columns as relnet reads them."""
+"""Check the user's SQL for a filter or a forecast, and run it on columns as relnet reads them."""
 
 import json
 import re
@@ -8,71 +8,98 @@ from typing import Any
 
 import duckdb
 
-from relnet.errors import RelnetError
+from relnet.errors import RelnetError, option
 from relnet.schema import values
 from relnet.schema.columns import Column, column_sql, judge_column
 from relnet.sources.database import Database
 from relnet.sources.sql import first_line, quote
 
+# DuckDB gives NULL for these aggregates over no rows, where a user expects zero.
+SUMMING_FUNCTIONS = ("sum", "count_if", "countif")
+
 
 def typed_rows(database: Database, table: str, known: list[Column], expression: str) -> str:
-    """A subquery in which the numbers and dates that `expression` names have their true types."""
-    replaced, judged = [], {column.name.casefold(): column for column in known}
+    """Return a subquery in which the numbers and dates that `expression` names have true types.
+
+    `known` holds the columns whose kind has been judged already. Any other is judged here.
+    """
+    known_by_name = {column.name.casefold(): column for column in known}
+    replacements = []
     for name in database.table(table).types:
-        if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", expression, re.IGNORECASE):
-            column, type_ = judged.get(name.casefold()), database.stored_type(table, name)
-            is_input = column is not None and column.kind in ("number", "date")
-            if column is None or not is_input:
-                column = judge_column(database, table, name, trusted=True)
-            read = column_sql(database, table, column)
-            if column.kind == "number" and values.is_textual(type_):
-                exact = f"TRY_CAST({quote(name)} AS DECIMAL(38, 9))"  # keys outgrow a float
-                is_exact = not is_input and column.format == "plain"
-                replaced.append(f"{exact if is_exact else read} AS {quote(name)}")
-            elif column.kind == "date" and not values.is_temporal(type_):
-                replaced.append(f"make_timestamp({read}) AS {quote(name)}")
-    changes = f"REPLACE ({', '.join(replaced)})" if replaced else ""
-    return f"(SELECT * {changes} FROM {quote(table)})"
+        if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", expression, re.IGNORECASE):
+            continue
+        conversion = _conversion_sql(database, table, name, known_by_name.get(name.casefold()))
+        if conversion is not None:
+            replacements.append(f"{conversion} AS {quote(name)}")
+    replace_clause = f"REPLACE ({', '.join(replacements)})" if replacements else ""
+    return f"(SELECT * {replace_clause} FROM {quote(table)})"
+
+
+def _conversion_sql(database: Database, table: str, name: str, known: Column | None) -> str | None:
+    """Return SQL that gives a column its true type, or None if it is stored with that type."""
+    stored_type = database.stored_type(table, name)
+    if known is not None and known.kind in ("number", "date"):
+        column = known
+        is_input = True
+    else:
+        column = judge_column(database, table, name, trusted=True)
+        is_input = False
+
+    if column.kind == "number" and values.is_textual(stored_type):
+        if not is_input and column.format == "plain":
+            # This may be a key, and a key can have more digits than a float holds.
+            return f"TRY_CAST({quote(name)} AS DECIMAL(38, 9))"
+        return column_sql(database, table, column)
+    if column.kind == "date" and not values.is_temporal(stored_type):
+        return f"make_timestamp({column_sql(database, table, column)})"
+    return None
 
 
 @contextmanager
-def blamed_on(flag: str, fix: str) -> Iterator[None]:
+def blamed_on(keyword: str, fix: str) -> Iterator[None]:
+    """Report a DuckDB error within this block as the user's mistake in the option `keyword`."""
     try:
         yield
     except duckdb.Error as error:
-        raise RelnetError(f"{flag} failed: {first_line(error)}. {fix}") from error
+        raise RelnetError(f"{option(keyword)} failed: {first_line(error)}. {fix}") from error
 
 
 def one_expression(text: str) -> str:
-    """Parsed alone, so that it can be nothing more."""
+    """Parse the text by itself and write it out again, so that it is one expression and no more."""
     return str(duckdb.SQLExpression(text))
 
 
 def with_zero_sums(database: Database, expression: str) -> str:
-    """SQL's sum of no rows is NULL, which would drop every customer who buys nothing."""
+    """Return the expression with every sum wrapped in `coalesce(..., 0)`.
 
-    def parse(text: str) -> Any:
-        query = "SELECT json_serialize_sql(?::VARCHAR)"
-        return json.loads(database.workspace.execute(query, [f"SELECT {text}"]).fetchall()[0][0])
+    SQL's sum of no rows is NULL, which would drop every customer who buys nothing.
+    """
+    template = _parse(database, "coalesce(NULL, 0)")
+    (coalesce,) = template["statements"][0]["node"]["select_list"]
+    tree = _wrap_sums(_parse(database, expression), coalesce)
+    statement = _call(database, "json_deserialize_sql(?::JSON)", json.dumps(tree))
+    return statement.removeprefix("SELECT ")
 
-    (zero_if_null,) = parse("coalesce(NULL, 0)")["statements"][0]["node"]["select_list"]
 
-    def rewrite(node: Any) -> Any:
-        if isinstance(node, list):
-            return [rewrite(part) for part in node]
-        if not isinstance(node, dict):
-            return node
-        node = {name: rewrite(part) for name, part in node.items()}
-        if node.get("class") == "FUNCTION" and node["function_name"].lower() in (
-            "sum",
-            "count_if",
-            "countif",
-        ):
-            return zero_if_null | {"children": [node, zero_if_null["children"][1]]}
+def _parse(database: Database, expression: str) -> Any:
+    """Return DuckDB's syntax tree for a statement that selects the expression."""
+    return json.loads(_call(database, "json_serialize_sql(?::VARCHAR)", f"SELECT {expression}"))
+
+
+def _call(database: Database, function: str, argument: str) -> str:
+    """Return the result of a SQL function call that has one placeholder."""
+    (result,) = database.row(f"SELECT {function}", [argument])
+    return result
+
+
+def _wrap_sums(node: Any, coalesce: dict[str, Any]) -> Any:
+    """Copy a syntax tree, and make each sum the first argument of a copy of `coalesce`."""
+    if isinstance(node, list):
+        return [_wrap_sums(child, coalesce) for child in node]
+    if not isinstance(node, dict):
         return node
-
-    tree = json.dumps(rewrite(parse(expression)))
-    (text,) = database.workspace.execute("SELECT json_deserialize_sql(?::JSON)", [tree]).fetchall()[
-        0
-    ]
-    return text.removeprefix("SELECT ")
+    node = {name: _wrap_sums(child, coalesce) for name, child in node.items()}
+    if node.get("class") == "FUNCTION" and node["function_name"].lower() in SUMMING_FUNCTIONS:
+        _, zero = coalesce["children"]
+        return coalesce | {"children": [node, zero]}
+    return node

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from relnet.array_types import Ints
 from relnet.errors import RelnetError
 from relnet.features.store import Store, smallest_integer
 from relnet.features.tables import to_numpy
@@ -21,93 +22,159 @@ from relnet.sources.sql import ROW, quote
 
 @dataclass(frozen=True)
 class ParentIndex:
-    rows: NDArray[Any]  # by child row; -1 where there is no parent
-    timestamps: NDArray[np.int64] | None = None  # of those parents, if a cutoff may hide them
+    """The parent of each child row.
+
+    Attributes:
+        rows: The parent's row number by child row, or -1 where there is no parent.
+        timestamps: The time of each of those parents, if a cutoff may hide them.
+    """
+
+    rows: NDArray[Any]
+    timestamps: NDArray[np.int64] | None = None
 
 
 @dataclass(frozen=True)
 class ChildIndex:
-    """The children of parent row p are rows[starts[p]:ends[p]], oldest first if they are dated."""
+    """The children of parent row p are rows[starts[p]:ends[p]], oldest first if they are dated.
+
+    Attributes:
+        starts: The position in `rows` of each parent's first child.
+        ends: The position just after each parent's last child.
+        rows: The children's row numbers, and then a -1, at which padding points.
+        timestamps: The time of each of `rows`, if a cutoff may hide them.
+    """
 
     starts: NDArray[np.int32]
     ends: NDArray[np.int32]
-    rows: NDArray[np.int32]  # ends with -1, where padding points
-    timestamps: NDArray[np.int64] | None = None  # beside `rows`, if a cutoff may hide them
+    rows: NDArray[np.int32]
+    timestamps: NDArray[np.int64] | None = None
+
+
+class _JoinedChunk(NamedTuple):
+    """Some of the pairs of rows that a link joins. Only a dated edge has timestamps."""
+
+    child_rows: Ints
+    parent_rows: Ints
+    timestamps: NDArray[np.int64] | None
 
 
 def join_upward(database: Database, store: Store, edge: Edge) -> ParentIndex:
-    shape = (database.row_count(edge.link.table) + 1,)
-    rows = store.full(shape, -1, smallest_integer(database.row_count(edge.link.parent)))
-    moments, joined = store.full(shape, POS_INF_TIME, np.int64) if edge.time_sources else None, 0
-    for children, parents, *dated in store.filling(_pairs(database, edge, "parent", "")):
-        rows[children] = parents
-        joined += len(children)
-        if moments is not None:
-            moments[children] = dated[0]
-    if np.count_nonzero(rows >= 0) < joined:
-        count_link(database, edge.link)  # raises the error for a repeated parent key
-    return ParentIndex(rows, moments)
+    """Return the parent of every row of the link's child table."""
+    link = edge.link
+    shape = (database.row_count(link.table) + 1,)
+    rows = store.full(shape, -1, smallest_integer(database.row_count(link.parent)))
+    timestamps = store.full(shape, POS_INF_TIME, np.int64) if edge.time_sources else None
+
+    n_pairs = 0
+    for chunk in store.filling(_join_in_chunks(database, edge, dated_side="parent")):
+        rows[chunk.child_rows] = chunk.parent_rows
+        if timestamps is not None:
+            timestamps[chunk.child_rows] = chunk.timestamps
+        n_pairs += len(chunk.child_rows)
+
+    if n_pairs > np.count_nonzero(rows >= 0):
+        _fail_on_repeated_parent_key(database, edge)
+    return ParentIndex(rows, timestamps)
 
 
 def join_downward(
     database: Database, store: Store, edge: Edge, table: TablePlan, timed: bool
 ) -> ChildIndex:
+    """Return the children of every row of the link's parent table.
+
+    `table` is the plan of the child table, and `timed` says whether the examples have cutoffs.
+    """
     link = edge.link
-    # With no cutoff to hide them, undated rows count as the oldest.
-    by_time = '"#moment",' if timed else f'nullif("#moment", {POS_INF_TIME}) NULLS FIRST,'
-    order = f"ORDER BY 2, {by_time if edge.time_sources else ''} "
-    order += row_order(database, link.table, table, "child")
-    count, joined = database.row_count(link.table), 0
-    rows = store.full((count + 1,), -1, np.int32)
-    moments = (
-        store.full((count + 1,), POS_INF_TIME, np.int64) if edge.time_sources and timed else None
-    )
-    bounds = store.full((database.row_count(link.parent) + 2,), 0, np.int32)
-    for children, parents, *dated in store.filling(_pairs(database, edge, "child", order)):
-        places = slice(joined, joined := joined + len(children))
-        if joined > count:
-            count_link(database, link)  # as above
-        rows[places] = children
-        bounds[parents[0] + 1 : parents[-1] + 2] += np.bincount(parents - parents[0])
-        if moments is not None:
-            moments[places] = dated[0]
-    if edge.cardinality != "Sn" and bounds.max() > 1:
+    n_children = database.row_count(link.table)
+    rows = store.full((n_children + 1,), -1, np.int32)
+    timestamps = None
+    if edge.time_sources and timed:
+        timestamps = store.full((n_children + 1,), POS_INF_TIME, np.int64)
+    # Entry p + 1 counts the children of parent p, until a running sum turns counts into offsets.
+    # The last entry gives parent -1, the row that does not exist, an empty set.
+    offsets = store.full((database.row_count(link.parent) + 2,), 0, np.int32)
+
+    order_by = _children_order(database, edge, table, timed)
+    n_pairs = 0
+    for chunk in store.filling(_join_in_chunks(database, edge, "child", order_by)):
+        start = n_pairs
+        n_pairs += len(chunk.child_rows)
+        if n_pairs > n_children:
+            _fail_on_repeated_parent_key(database, edge)
+        rows[start:n_pairs] = chunk.child_rows
+        if timestamps is not None:
+            timestamps[start:n_pairs] = chunk.timestamps
+        first_parent = chunk.parent_rows[0]
+        last_parent = chunk.parent_rows[-1]
+        offsets[first_parent + 1 : last_parent + 2] += np.bincount(chunk.parent_rows - first_parent)
+
+    if edge.cardinality != "Sn" and offsets.max() > 1:
         raise RelnetError(
             f"The link {link} was one-to-one when the model was fitted, but a row of {link.parent} "
-            f"now has {bounds.max()} rows in {link.table}. Remove the extra rows, or fit again."
+            f"now has {offsets.max()} rows in {link.table}. Remove the extra rows, or fit again."
         )
-    np.cumsum(bounds, out=bounds)
-    used = slice(joined + 1)
+    np.cumsum(offsets, out=offsets)
     return ChildIndex(
-        bounds[:-1], bounds[1:], rows[used], None if moments is None else moments[used]
+        starts=offsets[:-1],
+        ends=offsets[1:],
+        rows=rows[: n_pairs + 1],
+        timestamps=None if timestamps is None else timestamps[: n_pairs + 1],
     )
 
 
 def row_order(database: Database, name: str, table: TablePlan, alias: str) -> str:
-    """SQL to sort rows by key, or else by their inputs, and so never by how they are stored."""
+    """Return SQL that sorts rows by key, or else by their inputs, and not by storage order."""
     terms = []
-    for column in table.key:
-        value = f"{alias}.{quote(column)}"
-        if values.is_textual(database.stored_type(name, column)):
-            terms.append(f"TRY_CAST({value}::VARCHAR AS BIGINT)")
-        terms.append(value)
-    if not terms:
-        inputs = [column_sql(database, name, c, alias) for c in table.of_kind("number", "category")]
-        inputs += [f"{alias}.{quote(column)}" for column in table.references]
-        terms = [f"hash({', '.join(inputs)})"] if inputs else []
-    return ", ".join([*terms, f"{alias}.{ROW}"])
+    if table.key:
+        for key_column in table.key:
+            value = f"{alias}.{quote(key_column)}"
+            if values.is_textual(database.stored_type(name, key_column)):
+                # Integers sort in the same way whether they are stored as numbers or as text.
+                terms.append(f"TRY_CAST({value}::VARCHAR AS BIGINT)")
+            terms.append(value)
+    else:
+        columns = table.of_kind("number", "category")
+        inputs = [column_sql(database, name, column, alias) for column in columns]
+        inputs += [f"{alias}.{quote(reference)}" for reference in table.references]
+        if inputs:
+            terms.append(f"hash({', '.join(inputs)})")
+    terms.append(f"{alias}.{ROW}")
+    return ", ".join(terms)
 
 
-def _pairs(
-    database: Database, edge: Edge, reached: str, order: str
-) -> Iterator[list[NDArray[Any]]]:
-    """Chunks of child rows, parent rows and, with time_sources, the moments of the side reached."""
-    link, columns, joins = edge.link, f"child.{ROW} AS child, parent.{ROW} AS parent", ""
+def _children_order(database: Database, edge: Edge, table: TablePlan, timed: bool) -> str:
+    """Return the ORDER BY clause that sorts joined rows by parent, then by time, then by key."""
+    terms = ['"#parent_row"']
+    if edge.time_sources and timed:
+        terms.append('"#timestamp"')
+    elif edge.time_sources:
+        # With no cutoff to hide them, undated rows count as the oldest.
+        terms.append(f'nullif("#timestamp", {POS_INF_TIME}) NULLS FIRST')
+    terms.append(row_order(database, edge.link.table, table, "child"))
+    return f"ORDER BY {', '.join(terms)}"
+
+
+def _join_in_chunks(
+    database: Database, edge: Edge, dated_side: Literal["child", "parent"], order_by: str = ""
+) -> Iterator[_JoinedChunk]:
+    """Yield the pairs of rows that the edge joins, and one side's timestamps if it is dated."""
+    link = edge.link
+    columns = [f'child.{ROW} AS "#child_row"', f'parent.{ROW} AS "#parent_row"']
+    time_joins = ""
     if edge.time_sources:
-        joins, moment = timestamp_sql(database, edge.time_sources, reached)
-        columns += f', coalesce({moment}, {NEG_INF_TIME}) AS "#moment"'
-    for chunk in database.stream(
-        f"""SELECT {columns} FROM {quote(link.table)} child JOIN {quote(link.parent)} parent
-            ON {join_condition(database, link, "child", "parent")} {joins} {order}"""
-    ):
-        yield [to_numpy(column) for column in chunk.columns]
+        time_joins, timestamp = timestamp_sql(database, edge.time_sources, dated_side)
+        columns.append(f'coalesce({timestamp}, {NEG_INF_TIME}) AS "#timestamp"')
+    query = f"""SELECT {", ".join(columns)}
+                FROM {quote(link.table)} child JOIN {quote(link.parent)} parent
+                ON {join_condition(database, link, "child", "parent")} {time_joins} {order_by}"""
+    for chunk in database.stream(query):
+        yield _JoinedChunk(
+            child_rows=to_numpy(chunk["#child_row"]),
+            parent_rows=to_numpy(chunk["#parent_row"]),
+            timestamps=to_numpy(chunk["#timestamp"]) if edge.time_sources else None,
+        )
+
+
+def _fail_on_repeated_parent_key(database: Database, edge: Edge) -> None:
+    """Raise the error for a child with two parents. Counting the link finds the key to name."""
+    count_link(database, edge.link)

@@ -1,4 +1,4 @@
-"""Keys as users give and read them."""
+"""Keys as users read them in results, and as they give them to name rows."""
 
 from typing import Any
 
@@ -8,56 +8,98 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from relnet.errors import RelnetError, listing
+from relnet.features.store import spooled
 from relnet.features.tables import to_numpy
+from relnet.plan.tree import Plan
+from relnet.schema import values
+from relnet.sources.catalog import ROWID
+from relnet.sources.database import Database
+from relnet.sources.sql import ROW, quote
+
+# The rows of a table that has no key are named by their numbers, in a column of this name.
+KEYLESS_NAME = "row"
+
+
+def key_columns(database: Database, plan: Plan, table: str) -> tuple[str, ...]:
+    """Return the columns that name a table's rows: its key, or else its rowid, or else none."""
+    if plan.tables[table].key:
+        return plan.tables[table].key
+    if database.table(table).has_rowid:
+        return (ROWID,)
+    return ()
+
+
+def portable_key_sql(database: Database, table: str, column: str) -> str:
+    """Return SQL for a key column as it is stored, or as text if Arrow or SQLite lack its type."""
+    stored_type = database.stored_type(table, column)
+    if stored_type.endswith("HUGEINT") or values.is_textual(stored_type):
+        return f"{quote(column)}::VARCHAR"
+    return quote(column)
+
+
+def read_keys(database: Database, plan: Plan, table: str) -> pa.Table:
+    """Return the values that name each row of a table to the user, in row number order."""
+    key = ("token",) if plan.tables[table].is_words else key_columns(database, plan, table)
+    expressions = [portable_key_sql(database, table, column) for column in key]
+    chunks = database.in_chunks(table, expressions or [ROW])
+    return spooled(chunk.rename_columns(key or [KEYLESS_NAME]) for _, chunk in chunks)
 
 
 def key_texts(keys: pa.Table) -> pa.Array:
-    """A composite key's parts are joined by commas."""
-    parts = [
-        pa.array(map(bytes.hex, part.to_pylist()), pa.string())
-        if part.type == pa.binary()
-        else part.combine_chunks().cast(pa.string())
-        for part in keys.columns
-    ]
+    """Return each key as one string, with the parts of a composite key joined by commas."""
+    parts = [_as_text(column) for column in keys.columns]
     return pc.binary_join_element_wise(*parts, ",", null_handling="replace")
 
 
-class KeyIndex:
-    """Finds rows by key."""
+def _as_text(column: pa.ChunkedArray) -> pa.Array:
+    if column.type == pa.binary():
+        return pa.array(map(bytes.hex, column.to_pylist()), pa.string())
+    return column.combine_chunks().cast(pa.string())
 
-    def __init__(self, keys: pa.Table, rows: str) -> None:
-        """`rows` says which rows these are, for an error."""
-        self._names, self._rows = keys.column_names, rows
+
+class KeyIndex:
+    """An index that finds the positions of rows from their keys."""
+
+    def __init__(self, keys: pa.Table, description: str) -> None:
+        """Index the keys. `description` tells the reader of an error which rows they name."""
+        self._names = keys.column_names
+        self._description = description
         is_plain = keys.num_columns == 1 and keys.column(0).type != pa.binary()
         self._known = keys.column(0) if is_plain else key_texts(keys)
 
     def find(self, keys: Any) -> NDArray[np.intp]:
-        """From a sequence of keys or of tuples, or a table that has the key's columns."""
-        wanted = self._as_table(keys)
+        """Return the position of each key, or fail if one is unknown.
+
+        `keys` is a sequence of keys, a sequence of tuples, or a table that has the key's columns.
+        """
+        fix = f"Give values of {','.join(self._names)}."
+        table = self._as_table(keys)
         try:
-            own = wanted.column(0) if wanted.num_columns == 1 else key_texts(wanted)
-            own = own.cast(self._known.type)
+            wanted = table.column(0) if table.num_columns == 1 else key_texts(table)
+            wanted = wanted.cast(self._known.type)
         except pa.ArrowException as error:
             raise RelnetError(
-                f"These are not keys of {self._rows}: {error}. {self._fix}"
+                f"These are not keys of {self._description}: {error}. {fix}"
             ) from error
-        # Only the few wanted keys are hashed into a table, not the many known ones.
-        among = np.flatnonzero(to_numpy(pc.is_in(self._known, own)))
-        places = to_numpy(pc.index_in(own, self._known.take(among)).fill_null(-1))
-        if (places < 0).any():
-            missing = listing(map(str, own.filter(places < 0).to_pylist()))
-            raise RelnetError(f"There is no key {missing} among {self._rows}. {self._fix}")
-        return among[places]
 
-    @property
-    def _fix(self) -> str:
-        return f"Give values of {','.join(self._names)}."
+        # Only the few wanted keys are hashed into a table, not the many known ones.
+        matches = np.flatnonzero(to_numpy(pc.is_in(self._known, wanted)))
+        match_ids = to_numpy(pc.index_in(wanted, self._known.take(matches)).fill_null(-1))
+        is_unknown = match_ids < 0
+        if is_unknown.any():
+            unknown = listing(str(key) for key in wanted.filter(is_unknown).to_pylist())
+            raise RelnetError(f"There is no key {unknown} among {self._description}. {fix}")
+        return matches[match_ids]
 
     def _as_table(self, keys: Any) -> pa.Table:
+        """Return the given keys as a table with one column for each part of the key."""
         if hasattr(keys, "columns"):
             table = pa.table(keys)
-            if {*self._names} <= {*table.column_names}:
+            if set(self._names) <= set(table.column_names):
                 return table.select(self._names)
+            # This drops the index of a pandas frame, which Arrow appends as further columns.
             return table.select(range(len(keys.columns)))
-        columns = np.asarray(keys, object).reshape(len(keys), -1 if len(keys) else 1).T
-        return pa.table({str(i): column.tolist() for i, column in enumerate(columns)})
+        # NumPy cannot infer the width of an empty array.
+        width = -1 if len(keys) else 1
+        columns = np.asarray(keys, object).reshape(len(keys), width).T
+        return pa.table({str(position): part.tolist() for position, part in enumerate(columns)})

@@ -1,8 +1,7 @@
-"""What is to be predicted: the kind of task, the classes, and each example's answer."""
+"""Read what is to be predicted: the kind of task, the classes, and each example's label."""
 
 import logging
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,154 +9,278 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from relnet import limits
-from relnet.errors import RelnetError, listing, suggest
+from relnet.errors import RelnetError, listing, option, suggest
 from relnet.features.tables import to_numpy
 from relnet.schema import values
 from relnet.schema.columns import Column, column_sql, judge_columns
 from relnet.settings import LabelValue, Settings, TaskKind, as_list
 from relnet.sources.database import Database
 from relnet.sources.sql import quote
+from relnet.tasks.kinds import TASK_KINDS
+from relnet.tasks.task import Task
 
+# A label with more distinct integers than this is taken for a quantity.
 MOST_INTEGER_CLASSES = 10
+# Numbers mixed with words, such as 0, 1, 2 and '3+', are classes up to this many values.
+MOST_MIXED_CLASSES = 2 * MOST_INTEGER_CLASSES
+# Nothing can be learned or validated on fewer labelled rows than this.
 FEWEST_LABELS = 10
-YES = ("1", "yes", "y", "t", "positive", "pos")
+# A class with one of these names is the positive one, unless the user says otherwise.
+POSITIVE_NAMES = ("1", "yes", "y", "t", "positive", "pos")
 
 log = logging.getLogger("relnet")
 
 
-@dataclass(frozen=True)
-class Label:
+class _LabelColumn(NamedTuple):
+    """Where a label is stored, and how it is read.
+
+    Attributes:
+        name: What messages call the label.
+        table: The workspace table that holds it.
+        column: Its column in that table.
+        text_sql: SQL for a text that is the same for all the ways of writing one value.
+        number_sql: SQL for its value as a number, or None if it does not hold numbers.
+        is_plain_number: Whether it holds numbers with no special format, such as a currency.
+    """
+
     name: str
-    kind: TaskKind
-    classes: tuple[LabelValue, ...] = ()  # as stored; for a binary label (negative, positive)
+    table: str
+    column: str
+    text_sql: str
+    number_sql: str | None = None
+    is_plain_number: bool = False
+
+
+class _Value(NamedTuple):
+    """One distinct value of a label: its text, one way in which it is stored, and its count."""
+
+    text: str
+    stored: Any
+    n_rows: int
+
+
+class _ValueCounts(NamedTuple):
+    """A label's distinct values in order, up to the limit on classes, and counts over them all."""
+
+    values: list[_Value]
+    n_distinct: int
+    n_labelled: int
 
 
 def read_label(
     database: Database, table: str, column: str, name: str, settings: Settings, is_code: bool
-) -> tuple[Label, NDArray[np.float64]]:
-    """The label, and by row of `table` its number or class position, NaN where it is missing."""
+) -> tuple[Task, NDArray[np.float64]]:
+    """Return the task of predicting `table.column`, and the label of each row.
+
+    A row's label is its number or the position of its class, and NaN where it is missing. `name`
+    is what messages call the label. `is_code` says that its numbers name things, as ids do.
+    """
+    source = _judge_label(database, table, column, name, settings)
+    counts = _count_values(database, source)
+    _check_learnable(name, counts, settings)
+    is_quantity = source.number_sql is not None and not is_code
+    kind = _choose_kind(counts, is_quantity, settings)
+
+    classes: tuple[LabelValue, ...] = ()
+    if kind == "regression":
+        labels = _read_numbers(database, source)
+    else:
+        _check_class_count(source, counts, kind)
+        if kind == "binary":
+            positive = _positive_texts(database, name, counts.values, settings)
+            classes, class_ids = _binary_classes(source, counts.values, positive)
+        else:
+            classes = tuple(_as_stored(source, value) for value in counts.values)
+            class_ids = list(range(len(classes)))
+        labels = _read_class_ids(database, source, counts.values, class_ids)
+    return TASK_KINDS[kind](name, classes), labels
+
+
+def _judge_label(
+    database: Database, table: str, column: str, name: str, settings: Settings
+) -> _LabelColumn:
+    """Decide whether the label is read as numbers or as text."""
     judged = judge_columns(database, table, [column], {}, trusted=(column,))[column]
     if judged.kind in ("date", "unsupported"):
-        raise RelnetError(f"{name} holds neither classes nor numbers. Choose another --class.")
-    is_number = judged.kind == "number"
-    text = column_sql(database, table, Column(column, "category", judged.format))
-    if is_number:
-        number = column_sql(database, table, judged)
-        unread, example, spellings = database.row(
-            f"""SELECT count(word) FILTER (unread), min(word) FILTER (unread), count(DISTINCT word)
-                FROM (SELECT {text} AS word, {number} IS NULL AS unread FROM {quote(table)})"""
+        raise RelnetError(
+            f"{name} holds neither classes nor numbers. Choose another {option('label')}."
         )
-        if unread and spellings <= 2 * MOST_INTEGER_CLASSES and settings.task != "regression":
-            is_number = False  # 0, 1, 2 and '3+' are classes
-        elif unread:
-            log.warning(
-                "%d labels in %s, such as %r, are no usable numbers.", unread, name, example
-            )
-    if is_number:
-        text = values.as_key(f"({number})", "DOUBLE")
-    labelled = f"""(SELECT {text} AS class, {quote(column)} AS stored FROM {quote(table)})
-                   WHERE class IS NOT NULL"""
-    filled, distinct = database.row(f"SELECT count(*), count(DISTINCT class) FROM {labelled}")
-    found = database.rows(
+    text_sql = column_sql(database, table, Column(column, "category", judged.format))
+    as_text = _LabelColumn(name, table, column, text_sql)
+    if judged.kind != "number":
+        return as_text
+
+    number_sql = column_sql(database, table, judged)
+    n_unreadable, example, n_distinct = database.row(
+        f"""SELECT count(word) FILTER (unread), min(word) FILTER (unread), count(DISTINCT word)
+            FROM (SELECT {text_sql} AS word, {number_sql} IS NULL AS unread FROM {quote(table)})"""
+    )
+    if n_unreadable > 0:
+        if n_distinct <= MOST_MIXED_CLASSES and settings.task != "regression":
+            return as_text
+        log.warning(
+            "%d labels in %s, such as %r, are no usable numbers.", n_unreadable, name, example
+        )
+    return as_text._replace(
+        text_sql=values.as_key(f"({number_sql})", "DOUBLE"),
+        number_sql=number_sql,
+        is_plain_number=judged.format == "plain",
+    )
+
+
+def _count_values(database: Database, source: _LabelColumn) -> _ValueCounts:
+    labelled = f"""(SELECT {source.text_sql} AS class, {quote(source.column)} AS stored
+                    FROM {quote(source.table)}) WHERE class IS NOT NULL"""
+    n_labelled, n_distinct = database.row(f"SELECT count(*), count(DISTINCT class) FROM {labelled}")
+    rows = database.rows(
         f"""SELECT class, min(stored), count(*) FROM {labelled} GROUP BY class
             ORDER BY TRY_CAST(class AS DOUBLE), class LIMIT {limits.CLASSES}"""
     )
-    _check_learnable(name, found, filled, settings)
-    kind = settings.task or _likely_kind(found, distinct, is_number and not is_code, settings)
-    if as_list(settings.positive) and kind != "binary":
-        raise RelnetError(f"--positive makes a binary task, not {kind}. Drop it, or drop --task.")
-    if kind == "regression":
-        if not is_number:
-            raise RelnetError(f"{name} does not hold numbers. Drop --task regression.")
-        (labels,) = database.by_row(table, [number])
-        return Label(name, kind), to_numpy(labels)
-
-    fix = "Use --task regression." if is_number else "Choose a --class with fewer values."
-    limits.check_limit(distinct, limits.CLASSES, f"Classes in {name}", fix)
-    if kind == "multiclass" and distinct > filled / 2:
-        raise RelnetError(f"{name} has {distinct} classes in {filled} rows: too few each. {fix}")
-    texts = [row[0] for row in found]
-    stored = [_as_stored(row[0], row[1], is_number and judged.format == "plain") for row in found]
-    positions: NDArray[Any] = np.arange(len(found))
-    if kind == "binary":
-        positions = np.isin(texts, _positive_classes(database, name, found, settings))
-        stored = [
-            _either([s for s, p in zip(stored, positions, strict=True) if p == side])
-            for side in (0, 1)
-        ]
-    (codes,) = database.by_row(table, [text])
-    places = to_numpy(pc.index_in(codes, pa.array(texts)).fill_null(-1))
-    return Label(name, kind, tuple(stored)), np.append(positions, np.nan)[places]
+    return _ValueCounts([_Value(*row) for row in rows], n_distinct, n_labelled)
 
 
-def _check_learnable(
-    name: str, found: list[tuple[Any, ...]], filled: int, settings: Settings
-) -> None:
-    rows = "every row that --where keeps" if settings.where else "every row"
-    if not found:
+def _check_learnable(name: str, counts: _ValueCounts, settings: Settings) -> None:
+    rows = f"every row that {option('where')} keeps" if settings.where else "every row"
+    if counts.n_distinct == 0:
         raise RelnetError(
-            f"{name} is NULL in {rows}. Fill in known labels, or choose another --class."
+            f"{name} is NULL in {rows}. Fill in known labels, or choose another {option('label')}."
         )
-    if len(found) == 1:
+    if counts.n_distinct == 1:
         raise RelnetError(
-            f"{name} has only one class: it is {found[0][1]} in {rows} that has a label. "
-            "Label some rows of another class too; NULL means unknown, not 'no'."
+            f"{name} has only one class: it is {counts.values[0].stored} in {rows} that has a "
+            "label. Label some rows of another class too; NULL means unknown, not 'no'."
         )
-    if filled < FEWEST_LABELS:
-        raise RelnetError(f"{name} has only {filled} labels. Label at least {FEWEST_LABELS} rows.")
+    if counts.n_labelled < FEWEST_LABELS:
+        raise RelnetError(
+            f"{name} has only {counts.n_labelled} labels. Label at least {FEWEST_LABELS} rows."
+        )
 
 
-def _likely_kind(
-    found: list[tuple[Any, ...]], distinct: int, is_number: bool, settings: Settings
-) -> TaskKind:
-    if distinct == 2 or as_list(settings.positive):
+def _choose_kind(counts: _ValueCounts, is_quantity: bool, settings: Settings) -> TaskKind:
+    """Return the kind of task that the user states, or else the one that the values suggest."""
+    if as_list(settings.positive):
+        if settings.task and settings.task != "binary":
+            raise RelnetError(
+                f"{option('positive')} makes a binary task, not {settings.task}. "
+                f"Drop it, or drop {option('task')}."
+            )
         return "binary"
-    few_integers = distinct <= MOST_INTEGER_CLASSES and all("." not in row[0] for row in found)
-    repeated = distinct <= sum(row[2] for row in found) / 2
-    return "regression" if is_number and not (few_integers and repeated) else "multiclass"
+    if settings.task:
+        return settings.task
+    if counts.n_distinct == 2:
+        return "binary"
+    are_few = counts.n_distinct <= MOST_INTEGER_CLASSES
+    are_integers = all("." not in value.text for value in counts.values)
+    are_repeated = counts.n_distinct <= counts.n_labelled / 2
+    if not is_quantity or (are_few and are_integers and are_repeated):
+        return "multiclass"
+    return "regression"
 
 
-def _positive_classes(
-    database: Database, name: str, found: list[tuple[Any, ...]], settings: Settings
-) -> list[str]:
-    stored = {text: str(value) for text, value, _ in found}
-    if not (given := [str(value) for value in as_list(settings.positive)]):
-        if len(found) > 2:
-            raise RelnetError(
-                f"{name} has the classes {listing(stored.values())}. "
-                "Say with --positive which of them count as positive."
-            )
-        agreeing = [text for text in stored if text.lower() in YES]
-        rarer = min(reversed(found), key=lambda row: row[2])[0]
-        return agreeing[:1] or [rarer]
-
-    def as_class(value: str) -> str:
-        query = f"SELECT {values.as_category('v', 'VARCHAR', 'codes')} FROM (SELECT ? AS v)"
-        return database.workspace.execute(query, [value]).fetchall()[0][0]
-
-    parts = [
-        part
-        for value in given
-        for part in ([value] if as_class(value) in stored else value.split(","))
-    ]
-    for part in parts:
-        if as_class(part) not in stored:
-            raise RelnetError(
-                f"--positive: {name} is never '{part}'. {suggest(part, stored.values())}"
-            )
-    positive = sorted(set(map(as_class, parts)))
-    if len(positive) == len(found):
-        raise RelnetError(f"--positive names every class of {name}. Leave at least one out.")
-    return positive
+def _read_numbers(database: Database, source: _LabelColumn) -> NDArray[np.float64]:
+    if source.number_sql is None:
+        raise RelnetError(
+            f"{source.name} does not hold numbers. Drop {option('task', 'regression')}."
+        )
+    (numbers,) = database.by_row(source.table, [source.number_sql])
+    return to_numpy(numbers)
 
 
-def _as_stored(text: str, value: Any, is_plain_number: bool) -> LabelValue:
-    if isinstance(value, bool | int | float):
-        return value
-    if is_plain_number:
-        return float(text) if "." in text else int(text)
-    return str(value).strip()
+def _check_class_count(source: _LabelColumn, counts: _ValueCounts, kind: TaskKind) -> None:
+    if source.number_sql is None:
+        fix = f"Choose a {option('label')} with fewer values."
+    else:
+        fix = f"Use {option('task', 'regression')}."
+    limits.check_limit(counts.n_distinct, limits.CLASSES, f"Classes in {source.name}", fix)
+    if kind == "multiclass" and counts.n_distinct > counts.n_labelled / 2:
+        raise RelnetError(
+            f"{source.name} has {counts.n_distinct} classes in {counts.n_labelled} rows: "
+            f"too few each. {fix}"
+        )
 
 
-def _either(classes: list[LabelValue]) -> LabelValue:
-    return classes[0] if len(classes) == 1 else ",".join(map(str, classes))
+def _read_class_ids(
+    database: Database, source: _LabelColumn, distinct: list[_Value], class_ids: list[int]
+) -> NDArray[np.float64]:
+    """Return the class of each row, given the class of each distinct value."""
+    (texts,) = database.by_row(source.table, [source.text_sql])
+    distinct_texts = pa.array([value.text for value in distinct])
+    value_ids = to_numpy(pc.index_in(texts, distinct_texts).fill_null(-1))
+    # A missing label has the id -1, which picks the NaN at the end.
+    return np.array([*class_ids, np.nan])[value_ids]
+
+
+def _binary_classes(
+    source: _LabelColumn, distinct: list[_Value], positive_texts: set[str]
+) -> tuple[tuple[LabelValue, ...], list[int]]:
+    """Return the negative and the positive class, and which of the two each value belongs to."""
+    negatives = [value for value in distinct if value.text not in positive_texts]
+    positives = [value for value in distinct if value.text in positive_texts]
+    classes = (_merged_class(source, negatives), _merged_class(source, positives))
+    class_ids = [1 if value.text in positive_texts else 0 for value in distinct]
+    return classes, class_ids
+
+
+def _positive_texts(
+    database: Database, name: str, distinct: list[_Value], settings: Settings
+) -> set[str]:
+    """Return the texts of the values that count as positive."""
+    stated = [str(value) for value in as_list(settings.positive)]
+    if not stated:
+        return {_guess_positive(name, distinct).text}
+
+    stored_by_text = {value.text: str(value.stored) for value in distinct}
+    positive_texts = set()
+    for entry in stated:
+        # Commas separate classes, unless they are part of one class's name.
+        is_one_class = _as_class_text(database, entry) in stored_by_text
+        parts = [entry] if is_one_class else entry.split(",")
+        for part in parts:
+            text = _as_class_text(database, part)
+            if text not in stored_by_text:
+                hint = suggest(part, stored_by_text.values())
+                raise RelnetError(f"{option('positive')}: {name} is never '{part}'. {hint}")
+            positive_texts.add(text)
+    if len(positive_texts) == len(distinct):
+        raise RelnetError(
+            f"{option('positive')} names every class of {name}. Leave at least one out."
+        )
+    return positive_texts
+
+
+def _guess_positive(name: str, distinct: list[_Value]) -> _Value:
+    """Return the one of two values that means yes, or else the rarer, or else the second."""
+    if len(distinct) > 2:
+        raise RelnetError(
+            f"{name} has the classes {listing(str(value.stored) for value in distinct)}. "
+            f"Say with {option('positive')} which of them count as positive."
+        )
+    for value in distinct:
+        if value.text.lower() in POSITIVE_NAMES:
+            return value
+    first, second = distinct
+    return first if first.n_rows < second.n_rows else second
+
+
+def _as_class_text(database: Database, typed: str) -> str:
+    """Clean up a class that the user typed in the same way as the stored ones."""
+    query = f"SELECT {values.as_category('v', 'VARCHAR', 'codes')} FROM (SELECT ? AS v)"
+    (text,) = database.row(query, [typed])
+    return text
+
+
+def _as_stored(source: _LabelColumn, value: _Value) -> LabelValue:
+    """Return a value as predictions show it: as a boolean or a number if it is one."""
+    if isinstance(value.stored, bool | int | float):
+        return value.stored
+    if source.is_plain_number:
+        return float(value.text) if "." in value.text else int(value.text)
+    return str(value.stored).strip()
+
+
+def _merged_class(source: _LabelColumn, members: list[_Value]) -> LabelValue:
+    """Return the name of a class: its only value, or all its values joined by commas."""
+    stored = [_as_stored(source, value) for value in members]
+    if len(stored) == 1:
+        return stored[0]
+    return ",".join(str(value) for value in stored)

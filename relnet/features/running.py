@@ -7,73 +7,85 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from relnet.array_types import Floats, Ints
 from relnet.features.joins import ChildIndex
 from relnet.features.store import Store, smallest_integer
-from relnet.plan.numbers import RECENT_ROWS
+from relnet.inputs.base import Statistic
 
 CHUNK_CELLS = 2**19
-Places = NDArray[np.signedinteger[Any]]
 
 
 @dataclass(frozen=True)
 class RunningTotals:
-    """[rows in set order, numbers]: over each row and the earlier ones of its own set."""
+    """Each array is [rows in set order, columns], and covers a row and the earlier of its set."""
 
     sums: NDArray[np.float64]
-    filled: NDArray[Any]
-    lows: NDArray[np.float32]
-    highs: NDArray[np.float32]
+    counts: Ints  # These count the values that are not NULL.
+    minima: NDArray[np.float32]
+    maxima: NDArray[np.float32]
 
-    def summaries(self, starts: Places, ends: Places) -> NDArray[np.float32]:
-        """[..., numbers * summaries] of rows starts to ends, in the order of `SUMMARIES`."""
-
-        def before(running: NDArray[Any], end: Places, empty: float) -> NDArray[Any]:
-            return np.where(
-                (end > starts)[..., None], running.take(end - 1, axis=0, mode="clip"), empty
-            )
-
-        total, filled = before(self.sums, ends, 0), before(self.filled, ends, 0)
-        parts = [total, before(self.lows, ends, np.nan), before(self.highs, ends, np.nan)]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            parts.append(total / filled)
-            for rows in RECENT_ROWS:
-                recent = filled - before(self.filled, ends - rows, 0)
-                parts.append(
-                    (total - before(self.sums, ends - rows, 0)) / np.where(recent, recent, np.nan)
-                )
-        return np.stack(parts, axis=-1, dtype=np.float32).reshape(*starts.shape, -1)
-
-
-def running_totals(store: Store, numbers: NDArray[np.float32], link: ChildIndex) -> RunningTotals:
-    """A run of whole sets at a time."""
-    shape = len(link.rows), numbers.shape[1]
-    types = np.float64, smallest_integer(int((link.ends - link.starts).max())), "f4", "f4"
-    whole = [store.full(shape, 0, type_) for type_ in types]
-    marks = np.arange(0, len(link.rows), max(1, CHUNK_CELLS // shape[1]))
-    firsts = np.unique([*np.searchsorted(link.starts, marks.astype(np.int32)), len(link.starts)])
-    for first, stop in store.filling(pairwise(firsts)):
-        places = slice(link.starts[first], link.ends[stop - 1])
-        sizes = link.ends[first:stop] - link.starts[first:stop]
-        parts = _accumulate(numbers.take(link.rows[places], axis=0), sizes)
-        for array, part in zip(whole, parts, strict=True):
-            array[places] = part
-    return RunningTotals(*whole)
+    def statistic(
+        self, name: Statistic, starts: Ints, ends: Ints, latest_rows: int | None = None
+    ) -> Floats:
+        """Return [..., columns] over the sets that begin at `starts`, up to `ends`."""
+        if name == "mean":
+            counts = self.statistic("count", starts, ends, latest_rows)
+            with np.errstate(invalid="ignore", divide="ignore"):
+                means = self.statistic("sum", starts, ends, latest_rows) / counts
+            return np.where(counts > 0, means, np.nan)
+        if name in ("min", "max"):
+            assert latest_rows is None, "Running extremes cannot forget earlier rows."
+            extremes = self.minima if name == "min" else self.maxima
+            return _total_before(extremes, starts, ends, empty=np.nan)
+        running = self.sums if name == "sum" else self.counts
+        total = _total_before(running, starts, ends, empty=0)
+        if latest_rows is None:
+            return total
+        return total - _total_before(running, starts, ends - latest_rows, empty=0)
 
 
-def _accumulate(numbers: NDArray[np.float32], sizes: Places) -> list[NDArray[Any]]:
-    """By doubling within each set. One cumulative sum over all sets would let a huge value in
-    another set, or after the cutoff, round this one's."""
+def running_totals(store: Store, numbers: NDArray[np.float32], index: ChildIndex) -> RunningTotals:
+    """Accumulate a table's numbers along the sets of `index`, some whole sets at a time."""
+    shape = (len(index.rows), numbers.shape[1])
+    largest_set = int((index.ends - index.starts).max())
+    dtypes = (np.float64, smallest_integer(largest_set), np.float32, np.float32)
+    totals = [store.full(shape, 0, dtype) for dtype in dtypes]
+
+    chunk_starts = np.arange(0, len(index.rows), max(1, CHUNK_CELLS // shape[1]), dtype=np.int32)
+    first_sets = np.unique([*np.searchsorted(index.starts, chunk_starts), len(index.starts)])
+    for first, stop in store.filling(pairwise(first_sets)):
+        positions = slice(index.starts[first], index.ends[stop - 1])
+        sizes = index.ends[first:stop] - index.starts[first:stop]
+        chunk_totals = _accumulate(numbers.take(index.rows[positions], axis=0), sizes)
+        for total, chunk_total in zip(totals, chunk_totals, strict=True):
+            total[positions] = chunk_total
+    return RunningTotals(*totals)
+
+
+def _total_before(running: NDArray[Any], starts: Ints, ends: Ints, empty: float) -> NDArray[Any]:
+    has_rows = (ends > starts)[..., None]
+    return np.where(has_rows, running.take(ends - 1, axis=0, mode="clip"), empty)
+
+
+def _accumulate(numbers: NDArray[np.float32], sizes: Ints) -> list[NDArray[Any]]:
+    """Return the fields of `RunningTotals`, by a prefix scan that doubles its step in each set.
+
+    One cumulative sum over all sets would let a huge value in another set, or after the cutoff,
+    round this one's.
+    """
     is_filled = ~np.isnan(numbers)
     sums = np.where(is_filled, numbers, np.float64(0))
     running = [sums, is_filled.astype(np.int32), numbers.copy(), numbers.copy()]
-    within = np.arange(len(numbers)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    places, shift = np.flatnonzero(within), 1
-    while len(places):
+    position_in_set = np.arange(len(numbers)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    unfinished = np.flatnonzero(position_in_set)
+    step = 1
+    while len(unfinished):
         for array, combine in zip(running, (np.add, np.add, np.fmin, np.fmax), strict=True):
-            # As records, whole rows move at once.
-            rows = array.view(f"V{array.strides[0]}")[:, 0]
-            combined = combine(array.take(places, axis=0), array.take(places - shift, axis=0))
-            rows[places] = combined.view(rows.dtype)[:, 0]
-        shift *= 2
-        places = places[within[places] >= shift]
+            earlier = array.take(unfinished - step, axis=0)
+            combined = combine(array.take(unfinished, axis=0), earlier)
+            # Viewed as records, whole rows move at once.
+            records = array.view(f"V{array.strides[0]}")[:, 0]
+            records[unfinished] = combined.view(records.dtype)[:, 0]
+        step *= 2
+        unfinished = unfinished[position_in_set[unfinished] >= step]
     return running

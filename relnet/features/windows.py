@@ -1,138 +1,237 @@
-"""A forecast's examples: each target row at many past cutoffs, labelled by what came next."""
+"""A forecast's examples: each target row at many past cutoffs, labelled by what came next.
+
+A window runs from a cutoff for the length of the horizon. An event is a row of the table that the
+forecast aggregates. All times are in microseconds.
+"""
 
 import time
+from typing import NamedTuple
 
-import numpy as np
-
-from relnet.errors import RelnetError
+from relnet.errors import RelnetError, option
 from relnet.features.expression import blamed_on, one_expression, typed_rows, with_zero_sums
 from relnet.plan.tree import Forecast, Plan
 from relnet.schema.links import chain_sql
 from relnet.schema.schema import Schema
 from relnet.schema.times import POS_INF_TIME, TimeSource, timestamp_sql
 from relnet.schema.values import DAY
+from relnet.sources.catalog import Link
 from relnet.sources.database import Database
 from relnet.sources.sql import ROW, quote
 
-FEWEST_CUTOFFS, MOST_CUTOFFS = 8, 400
-MOST_EXAMPLES = 500_000  # unless the fewest cutoffs already give more
-HOUR, YEAR_2200 = DAY // 24, 84_006 * DAY
+# Windows overlap where that is what it takes to get about this many cutoffs.
+FEWEST_CUTOFFS = 8
+MOST_CUTOFFS = 400
+# Older cutoffs are dropped to stay within this, unless the fewest cutoffs already give more.
+MOST_EXAMPLES = 500_000
+HOUR = DAY // 24
+# A date from this one on is a placeholder, even in data that lie in the future.
+YEAR_2200 = 84_006 * DAY
 
 
-def data_span(
-    database: Database, table: str, time_sources: tuple[TimeSource, ...]
-) -> tuple[int, int] | None:
-    """The first moment of a table's rows, and the one just after its last."""
-    joins, moment = timestamp_sql(database, time_sources, "t")
+class Span(NamedTuple):
+    """The time of a table's first row, and the time just after its last."""
+
+    start: int
+    end: int
+
+
+class _Cutoffs(NamedTuple):
+    """Evenly spaced cutoffs, `stride` apart. `last` is the latest whose window has closed."""
+
+    first: int
+    last: int
+    stride: int
+
+
+def data_span(database: Database, table: str, time_sources: tuple[TimeSource, ...]) -> Span | None:
+    """Return the time that a table's rows cover, or None if none of them has a date."""
+    joins, timestamp = timestamp_sql(database, time_sources, "t")
     now = int(time.time() * 1e6)
     # A few rows far out, or dated after today, are typing errors and plans: not where data ends.
+    # Dates after today count only if most of the rows have one.
     first, last = database.row(
-        f"""WITH dated AS (FROM (SELECT {moment} AS moment FROM {quote(table)} t {joins})
-                           WHERE moment < {POS_INF_TIME}),
-                 past AS (FROM dated WHERE moment < {now + DAY}
-                          OR moment < {YEAR_2200} AND (SELECT median(moment) FROM dated) > {now}),
-                 bulk AS (SELECT quantile_disc(moment, [0.01, 0.99]) AS ends FROM past)
-            SELECT min(moment), max(moment) FILTER (moment <= ends[2] + (ends[2] - ends[1]) // 2)
+        f"""WITH dated AS (
+                FROM (SELECT {timestamp} AS row_time FROM {quote(table)} t {joins})
+                WHERE row_time < {POS_INF_TIME}
+            ), past AS (
+                FROM dated
+                WHERE row_time < {now + DAY}
+                   OR (row_time < {YEAR_2200} AND (SELECT median(row_time) FROM dated) > {now})
+            ), bulk AS (
+                SELECT quantile_disc(row_time, [0.01, 0.99]) AS ends FROM past
+            )
+            SELECT min(row_time),
+                   max(row_time) FILTER (row_time <= ends[2] + (ends[2] - ends[1]) // 2)
             FROM past, bulk"""
     )
-    return None if first is None else (first, last + 1)
+    if first is None:
+        return None
+    return Span(first, last + 1)
 
 
 def end_of_data(database: Database, forecast: Forecast) -> int:
-    """Rounded up to the day or the hour, as the cutoffs of the examples were."""
-    span, unit = _span(database, forecast), _unit(forecast)
-    return -(-span[1] // unit) * unit
+    """Return the time at which the events end, rounded up to the unit of the training cutoffs."""
+    unit = _cutoff_unit(forecast)
+    return _ceil_div(_event_span(database, forecast).end, unit) * unit
 
 
 def label_windows(schema: Schema, plan: Plan, chosen: str) -> str:
-    """SQL for the rows of `chosen` (which has target_row), each with a cutoff and a label."""
-    database, forecast = schema.database, plan.forecast
+    """Return SQL that repeats each row of the table `chosen` with each `cutoff` and its `label`.
+
+    `chosen` must have the column `target_row`. The SQL reads two scratch tables that are made here.
+    """
+    database = schema.database
+    forecast = plan.forecast
     assert forecast is not None
-    last, stride, count = _cutoffs(database, forecast, database.row_count(chosen))
-    chain, over = chain_sql(database, forecast.steps, "t")
-    joins, moment = timestamp_sql(database, forecast.time_sources, over, as_seen=False)
-    reaches_twice = "DISTINCT" if any(upward for _, upward in forecast.steps) else ""
-    database.create_table(
-        "#events",
-        f"""(SELECT {reaches_twice} t.{ROW} AS target_row, {over}.{ROW} AS event, {moment} AS moment
-             FROM {quote(plan.target)} t {chain} {joins})""",
-    )
-    schema.database.load(forecast.table, database.tables[forecast.table].types)
-    rows = typed_rows(
-        database, forecast.table, list(schema.columns(forecast.table).values()), forecast.expression
-    )
-    rows += f" AS {quote(forecast.table)}"
-    fix = f"Write one SQL aggregate over the columns of {forecast.table}, such as count(*) > 0."
-    with blamed_on("--forecast", fix):
-        aggregate = with_zero_sums(database, one_expression(forecast.expression))
-        of_no_rows = f"SELECT {aggregate} FROM {rows} WHERE false"
-        if len(database.rows(of_no_rows)) != 1:
-            raise RelnetError(f"--forecast {forecast.expression} is not an aggregate. {fix}")
-        database.create_table(
-            "#outcomes",
-            f"""(SELECT "#target", "#cutoff", {aggregate} AS label
-                 FROM {rows} JOIN (
-                     SELECT event AS "#event", target_row AS "#target",
-                            moment - ((moment - {last}) % {stride} + {stride}) % {stride}
-                                - back * {stride} AS "#cutoff"
-                     FROM "#events", range({-(-forecast.horizon // stride)}) t(back)
-                     WHERE moment < "#cutoff" + {forecast.horizon} AND moment < {POS_INF_TIME}
-                       AND "#cutoff" BETWEEN {last - (count - 1) * stride} AND {last}
-                 ) ON "#event" = {ROW} GROUP BY "#target", "#cutoff")""",
-        )
+    cutoffs = _choose_cutoffs(database, forecast, database.row_count(chosen))
+    _create_events(database, plan.target, forecast)
+    empty_window_label = _create_outcomes(schema, forecast, cutoffs)
     # A window in which nothing at all was recorded is a gap in the data, and gives no examples.
     return f"""(
         SELECT chosen.* EXCLUDE ({ROW}), cutoff,
-               CASE WHEN "#target" IS NULL THEN ({of_no_rows}) ELSE label END AS label
+               CASE WHEN "#target" IS NULL THEN ({empty_window_label}) ELSE label END AS label
         FROM {quote(chosen)} chosen
-        JOIN ({_beginnings(database, plan, forecast)}) USING (target_row)
+        JOIN ({_beginnings_sql(database, plan, forecast)}) USING (target_row)
         JOIN (SELECT DISTINCT "#cutoff" AS cutoff FROM "#outcomes") ON beginning < cutoff
         LEFT JOIN "#outcomes" ON "#target" = target_row AND "#cutoff" = cutoff
         ORDER BY chosen.{ROW}, cutoff)"""
 
 
-def _beginnings(database: Database, plan: Plan, forecast: Forecast) -> str:
-    """A target row exists from its own date, or from the first dated row that is linked to it."""
-    # A parent's rows may be older than the target row itself.
-    are_its_own = not (forecast.beginning and any(upward for _, upward in forecast.steps))
-    signs = [f'SELECT target_row, moment FROM "#events" WHERE {are_its_own}']
-    edges = [child.edge for child in plan.root.children if child.edge and not child.edge.upward]
-    others = [e for e in edges if e.is_ordered and ((e.link, False),) != forecast.steps]
-    for steps, time_sources in [(((e.link, False),), e.time_sources) for e in others] + [
-        ((), (c,)) for c in [forecast.beginning] if c
-    ]:
-        chain, last = chain_sql(database, steps, "t")
-        joins, moment = timestamp_sql(database, time_sources, last, as_seen=False)
-        signs.append(f"SELECT t.{ROW}, {moment} FROM {quote(plan.target)} t {chain} {joins}")
-    return (
-        f"SELECT target_row, min(moment) AS beginning FROM ({' UNION ALL '.join(signs)}) GROUP BY 1"
+def _create_events(database: Database, target: str, forecast: Forecast) -> None:
+    """Create the table "#events", which pairs each target row with its events and their times."""
+    path_joins, alias = chain_sql(database, forecast.steps, "t")
+    time_joins, timestamp = timestamp_sql(database, forecast.time_sources, alias, as_seen=False)
+    # A path that goes through a parent can reach the same event twice.
+    distinct = "DISTINCT" if _has_upward_step(forecast) else ""
+    database.create_table(
+        "#events",
+        f"""(SELECT {distinct} t.{ROW} AS target_row, {alias}.{ROW} AS event,
+                    {timestamp} AS row_time
+             FROM {quote(target)} t {path_joins} {time_joins})""",
     )
 
 
-def _cutoffs(database: Database, forecast: Forecast, targets: int) -> tuple[int, int, int]:
-    """The last cutoff whose window has closed, the time between two cutoffs, and their number."""
-    (first, end), unit = _span(database, forecast), _unit(forecast)
-    last = end // unit * unit - forecast.horizon
-    if last - first <= forecast.horizon:
+def _create_outcomes(schema: Schema, forecast: Forecast, cutoffs: _Cutoffs) -> str:
+    """Create the table "#outcomes", with the label of every window that has an event.
+
+    Return a query for the label of a window that has none.
+    """
+    database = schema.database
+    table = forecast.table
+    # The aggregate may name any column, including one that is no input.
+    database.load(table, database.tables[table].types)
+    typed = typed_rows(database, table, list(schema.columns(table).values()), forecast.expression)
+    rows = f"{typed} AS {quote(table)}"
+
+    fix = f"Write one SQL aggregate over the columns of {table}, such as count(*) > 0."
+    with blamed_on("forecast", fix):
+        aggregate = with_zero_sums(database, one_expression(forecast.expression))
+        empty_window_label = f"SELECT {aggregate} FROM {rows} WHERE false"
+        if len(database.rows(empty_window_label)) != 1:
+            raise RelnetError(
+                f"{option('forecast')} {forecast.expression} is not an aggregate. {fix}"
+            )
+        database.create_table(
+            "#outcomes",
+            f"""(SELECT "#target", "#cutoff", {aggregate} AS label
+                 FROM {rows}
+                 JOIN ({_event_windows_sql(cutoffs, forecast.horizon)}) ON "#event" = {ROW}
+                 GROUP BY "#target", "#cutoff")""",
+        )
+    return empty_window_label
+
+
+def _event_windows_sql(cutoffs: _Cutoffs, horizon: int) -> str:
+    """Return SQL that lists each event once for every window that it falls in.
+
+    Its column names start with # so that they cannot clash with those in the user's aggregate.
+    """
+    stride = cutoffs.stride
+    # SQL's remainder is negative before the last cutoff, so it is brought into [0, stride).
+    since_latest_cutoff = f"((row_time - {cutoffs.last}) % {stride} + {stride}) % {stride}"
+    windows_per_event = _ceil_div(horizon, stride)
+    return f"""SELECT event AS "#event", target_row AS "#target",
+                      row_time - {since_latest_cutoff} - strides_back * {stride} AS "#cutoff"
+               FROM "#events", range({windows_per_event}) t(strides_back)
+               WHERE row_time < "#cutoff" + {horizon} AND row_time < {POS_INF_TIME}
+                 AND "#cutoff" BETWEEN {cutoffs.first} AND {cutoffs.last}"""
+
+
+def _beginnings_sql(database: Database, plan: Plan, forecast: Forecast) -> str:
+    """Return SQL for the time from which each target row exists.
+
+    That is the earliest of its date and the dates of the rows that are linked to it.
+    """
+    queries = []
+    # Events that are reached through a parent may be older than the target row itself, so they
+    # count only if the target has no date.
+    if forecast.beginning is None or not _has_upward_step(forecast):
+        queries.append('SELECT target_row, row_time FROM "#events"')
+    for child in plan.root.children:
+        edge = child.edge
+        if edge is None or edge.upward or not edge.is_ordered:
+            continue
+        steps = ((edge.link, False),)
+        if steps != forecast.steps:
+            queries.append(_row_times_sql(database, plan.target, steps, edge.time_sources))
+    if forecast.beginning is not None:
+        queries.append(_row_times_sql(database, plan.target, (), (forecast.beginning,)))
+    return f"""SELECT target_row, min(row_time) AS beginning
+               FROM ({" UNION ALL ".join(queries)}) GROUP BY target_row"""
+
+
+def _row_times_sql(
+    database: Database,
+    target: str,
+    steps: tuple[tuple[Link, bool], ...],
+    time_sources: tuple[TimeSource, ...],
+) -> str:
+    """Return SQL for the times of the rows that `steps` lead to from each target row."""
+    path_joins, alias = chain_sql(database, steps, "t")
+    time_joins, timestamp = timestamp_sql(database, time_sources, alias, as_seen=False)
+    return f"""SELECT t.{ROW} AS target_row, {timestamp} AS row_time
+               FROM {quote(target)} t {path_joins} {time_joins}"""
+
+
+def _choose_cutoffs(database: Database, forecast: Forecast, n_targets: int) -> _Cutoffs:
+    """Space the cutoffs back from the latest one whose window has closed."""
+    span = _event_span(database, forecast)
+    unit = _cutoff_unit(forecast)
+    last = span.end // unit * unit - forecast.horizon
+    history = last - span.start
+    if history <= forecast.horizon:
         raise RelnetError(
-            f"{forecast.table} covers {(end - first) / DAY:,.0f} days, and the horizon is "
-            f"{forecast.horizon / DAY:,g}. Learning and validating take a history of more than "
-            "two horizons. Shorten --horizon."
+            f"{forecast.table} covers {(span.end - span.start) / DAY:,.0f} days, and the horizon "
+            f"is {forecast.horizon / DAY:,g}. Learning and validating take a history of more than "
+            f"two horizons. Shorten {option('horizon')}."
         )
     # Windows overlap only where the history is too short for enough separate ones.
-    parts = -(-FEWEST_CUTOFFS * forecast.horizon // (last - first))
-    stride = -(-forecast.horizon // parts // unit) * unit
-    most = np.clip(MOST_EXAMPLES // max(targets, 1), FEWEST_CUTOFFS, MOST_CUTOFFS)
-    return last, stride, min(int(most), (last - first - 1) // stride + 1)
+    cutoffs_per_horizon = _ceil_div(FEWEST_CUTOFFS * forecast.horizon, history)
+    stride = _ceil_div(forecast.horizon, cutoffs_per_horizon * unit) * unit
+
+    n_affordable = max(MOST_EXAMPLES // max(n_targets, 1), FEWEST_CUTOFFS)
+    n_cutoffs = min(n_affordable, MOST_CUTOFFS, _ceil_div(history, stride))
+    return _Cutoffs(first=last - (n_cutoffs - 1) * stride, last=last, stride=stride)
 
 
-def _span(database: Database, forecast: Forecast) -> tuple[int, int]:
-    if not (span := data_span(database, forecast.table, forecast.time_sources)):
+def _event_span(database: Database, forecast: Forecast) -> Span:
+    span = data_span(database, forecast.table, forecast.time_sources)
+    if span is None:
         raise RelnetError(
             f"{forecast.table} has no dated rows to forecast from. Check the database."
         )
     return span
 
 
-def _unit(forecast: Forecast) -> int:
-    return HOUR if forecast.horizon % DAY else DAY
+def _cutoff_unit(forecast: Forecast) -> int:
+    """Return what cutoffs are multiples of: a day if the horizon is whole days, or else an hour."""
+    return DAY if forecast.horizon % DAY == 0 else HOUR
+
+
+def _has_upward_step(forecast: Forecast) -> bool:
+    return any(upward for _, upward in forecast.steps)
+
+
+def _ceil_div(dividend: int, divisor: int) -> int:
+    """Divide and round up, in integers, because a float cannot hold every timestamp."""
+    return (dividend + divisor - 1) // divisor

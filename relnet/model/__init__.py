@@ -1,1 +1,1 @@
-"""Stage 9: a fitted model, its file, and its predictions as a table."""
+"""Stage 14: a fitted model, its file, and its predictions as a table."""

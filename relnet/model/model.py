@@ -1,6 +1,5 @@
 """A fitted model, as the Python API hands it out."""
 
-import hashlib
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -8,39 +7,75 @@ from typing import Any
 
 import pyarrow as pa
 
-from relnet.errors import RelnetError
-from relnet.model.explanation import Explanation, explain_model, explain_row
-from relnet.model.file import Contents, members_of, read_model, write_model
-from relnet.model.snapshot import Snapshot, check_options
+from relnet.display import TextRepr
+from relnet.errors import RelnetError, option
+from relnet.explaining.explain import explain_model
+from relnet.explaining.explanation import Explanation
+from relnet.inference.reading import read_for_scoring
+from relnet.model.artifact import ModelArtifact
+from relnet.model.snapshot import Snapshot, check_prediction_options
+from relnet.model.storage.archive import model_id, read_model, write_model
 from relnet.model.summary import Summary
-from relnet.model.text import TextRepr
-from relnet.network.ensemble import Ensemble
+from relnet.network.cluster import check_agreement
+from relnet.network.network import Network
 from relnet.sources.locate import DatabaseLike, find_database
 
 
 class Model(TextRepr):
-    """Made by `relnet.fit`, or read from a file by `relnet.load`."""
+    """A fitted model, from `relnet.fit` or `relnet.load`. It prints as the summary of its fit.
 
-    def __init__(self, contents: Contents, ensemble: Ensemble | None = None) -> None:
-        self.contents = contents
-        self._ensemble = ensemble or Ensemble(contents.plan, contents.design)
+    Attributes
+    ----------
+    metrics : dict of str to float
+        The scores by name, on rows that did not train the network that predicted them.
+    summary : Summary
+        The task as relnet understood it, the scores with their standard errors, and the scores
+        of the baselines.
+    id : str
+        A short digest that tells this model from any other.
+
+    Examples
+    --------
+    >>> model = relnet.load("model.relnet")
+    >>> len(model.predict("musk1.db"))
+    92
+    """
+
+    def __init__(self, artifact: ModelArtifact, network: Network | None = None) -> None:
+        self.artifact = artifact
+        # A fit hands its network on, with the programs that it has compiled.
+        self._network = network or artifact.architecture.build_network(
+            artifact.plan, artifact.config
+        )
 
     @property
     def summary(self) -> Summary:
-        return self.contents.summary
+        """The task as relnet understood it, and the scores."""
+        return self.artifact.summary
 
     @property
     def metrics(self) -> dict[str, float]:
-        """Scores on rows that played no part in training the network that predicted them."""
+        """The scores by name, on rows that did not train the network that predicted them."""
         return self.summary.metrics
 
     @cached_property
     def id(self) -> str:
-        """A digest of everything in the model file."""
-        return hashlib.sha256(b"".join(members_of(self.contents).values())).hexdigest()[:12]
+        """A short digest that tells this model from any other."""
+        return model_id(self.artifact)
 
     def save(self, path: str | Path) -> None:
-        write_model(self.contents, Path(path))
+        """Write the model to a file, whole or not at all.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file. It is replaced only if it is a model, or if its name ends in .relnet.
+
+        Examples
+        --------
+        >>> relnet.load("model.relnet").save("copy.relnet")
+        """
+        write_model(self.artifact, Path(path))
 
     def open(
         self,
@@ -50,8 +85,31 @@ class Model(TextRepr):
         at: str | date | None = None,
         memory_limit: str | None = None,
     ) -> Snapshot:
-        """Read a database once, to then score any of its rows within milliseconds."""
-        return self._read(database, where, at, True, memory_limit)
+        """Read a database once, to then score any of its rows within milliseconds.
+
+        Parameters
+        ----------
+        database : str, Path, connection or dict, optional
+            Any database with the schema that the model was fitted on, as for `relnet.predict`.
+        where : str, optional
+            Read only the target rows that meet this SQL condition.
+        at : str or date, optional
+            Predict as of this time, from earlier rows only.
+        memory_limit : str, default: 4GB
+            Data past this size goes to files in TMPDIR.
+
+        Returns
+        -------
+        Snapshot
+            It holds no lock on the database, and sees no later change.
+
+        Examples
+        --------
+        >>> snapshot = relnet.load("model.relnet").open("musk1.db")
+        >>> len(snapshot.predict([1, 2, 3]))
+        3
+        """
+        return self._read(database, where=where, at=at, with_keys=True, memory_limit=memory_limit)
 
     def predict(
         self,
@@ -63,9 +121,38 @@ class Model(TextRepr):
         reasons: int = 0,
         memory_limit: str | None = None,
     ) -> pa.Table:
-        """Score the target's rows, labelled or not, in any database with the same schema."""
-        check_options(self.contents, threshold, reasons)
-        snapshot = self._read(database, where, at, bool(reasons), memory_limit)
+        """Score the target's rows, labelled or not.
+
+        Parameters
+        ----------
+        database : str, Path, connection or dict, optional
+            Any database with the schema that the model was fitted on, as for `relnet.predict`.
+        where : str, optional
+            Score only the target rows that meet this SQL condition.
+        at : str or date, optional
+            Predict as of this time, from earlier rows only.
+        threshold : float, optional
+            Predict positive from this probability.
+        reasons : int, default: 0
+            Add this many of each row's strongest reasons.
+        memory_limit : str, default: 4GB
+            Data past this size goes to files in TMPDIR.
+
+        Returns
+        -------
+        pyarrow.Table
+            The key and the prediction of each row, with probabilities for classes, and with an
+            interval for numbers.
+
+        Examples
+        --------
+        >>> relnet.load("model.relnet").predict("musk1.db", where="id <= 10").column_names
+        ['id', 'prediction', 'probability', 'in_training']
+        """
+        check_prediction_options(self.artifact, threshold, reasons)
+        snapshot = self._read(
+            database, where=where, at=at, with_keys=reasons > 0, memory_limit=memory_limit
+        )
         return snapshot.predict(threshold=threshold, reasons=reasons)
 
     def embed(
@@ -74,9 +161,35 @@ class Model(TextRepr):
         *,
         where: str | None = None,
         at: str | date | None = None,
+        memory_limit: str | None = None,
     ) -> pa.Table:
-        """Each target row's key, and as `embedding` the vector that its prediction is made from."""
-        return self._read(database, where, at, False, None).embed()
+        """Return the vector from which each target row's prediction is made.
+
+        Parameters
+        ----------
+        database : str, Path, connection or dict, optional
+            Any database with the schema that the model was fitted on, as for `relnet.predict`.
+        where : str, optional
+            Embed only the target rows that meet this SQL condition.
+        at : str or date, optional
+            Embed as of this time, from earlier rows only.
+        memory_limit : str, default: 4GB
+            Data past this size goes to files in TMPDIR.
+
+        Returns
+        -------
+        pyarrow.Table
+            Each row's key, and as `embedding` the last hidden layers of all members, side by side.
+
+        Examples
+        --------
+        >>> relnet.load("model.relnet").embed("musk1.db").column_names
+        ['id', 'embedding']
+        """
+        snapshot = self._read(
+            database, where=where, at=at, with_keys=False, memory_limit=memory_limit
+        )
+        return snapshot.embed()
 
     def explain(
         self,
@@ -86,27 +199,92 @@ class Model(TextRepr):
         at: str | date | None = None,
         memory_limit: str | None = None,
     ) -> Explanation:
-        """Which columns and paths matter; or with `row`, a key, what moved that prediction."""
-        if at and row is None:
-            raise RelnetError("--at is the moment of one prediction. Add --row KEY, or drop --at.")
-        snapshot = self._read(database, None, at, row is not None, memory_limit)
-        return explain_model(snapshot) if row is None else explain_row(snapshot, row)
+        """Find which columns and paths matter, or what moved one prediction.
 
-    def _read(self, database: DatabaseLike, *options: Any) -> Snapshot:
-        return Snapshot(self.contents, self._ensemble, find_database(database), *options)
+        Parameters
+        ----------
+        database : str, Path, connection or dict, optional
+            The database that the model was fitted on. With `row`, any with that schema.
+        row : key, optional
+            Explain the row with this key, instead of the whole model.
+        at : str or date, optional
+            With `row`, explain its prediction as of this time.
+        memory_limit : str, default: 4GB
+            Data past this size goes to files in TMPDIR.
+
+        Returns
+        -------
+        Explanation
+            The importance of columns and paths, or the row's reasons. It prints as text.
+
+        Examples
+        --------
+        >>> relnet.load("model.relnet").explain("musk1.db", row=1).row.key
+        '1'
+        """
+        if at and row is None:
+            raise RelnetError(
+                f"{option('at')} is the moment of one prediction. "
+                f"Add {option('row', 'KEY')}, or drop {option('at')}."
+            )
+        snapshot = self._read(
+            database, where=None, at=at, with_keys=row is not None, memory_limit=memory_limit
+        )
+        if row is None:
+            return explain_model(snapshot.explainer, self.artifact.held_out)
+        return snapshot.explain(row)
+
+    def _read(
+        self,
+        database: DatabaseLike,
+        *,
+        where: str | None,
+        at: str | date | None,
+        with_keys: bool,
+        memory_limit: str | None,
+    ) -> Snapshot:
+        plan = self.artifact.plan
+        data = read_for_scoring(
+            find_database(database),
+            plan,
+            where=where,
+            at=str(at) if at else None,
+            with_keys=with_keys or self.artifact.architecture.names_linked_rows,
+            memory_limit=memory_limit,
+        )
+        check_agreement(lambda: data.arrays.digest(data.examples, self.id))
+        shows_cutoffs = bool(at) or plan.forecast is not None
+        return Snapshot(self.artifact, self._network, data, shows_cutoffs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For pickle and joblib, which cannot hold compiled programs."""
-        return Model, (self.contents,)
+        """Leave the compiled programs out for pickle and joblib, which cannot hold them."""
+        return Model, (self.artifact,)
 
     def __str__(self) -> str:
         return str(self.summary)
 
 
 def load(path: str | Path = "model.relnet") -> Model:
-    """Read a model file."""
+    """Read a model file, which any released version of relnet may have written.
+
+    Parameters
+    ----------
+    path : str or Path, default: model.relnet
+        The file that `relnet.fit` or `Model.save` wrote.
+
+    Returns
+    -------
+    Model
+        The fitted model.
+
+    Examples
+    --------
+    >>> relnet.load("model.relnet").summary.task.label
+    'molecule.is_musk'
+    """
     return Model(read_model(Path(path)))
 
 
 def as_model(model: Model | str | Path) -> Model:
+    """Return a model as it is, or read it from the file that is named."""
     return model if isinstance(model, Model) else load(model)

@@ -1,21 +1,30 @@
 """What a fit or an evaluation reports: the task as relnet understood it, and its scores."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from relnet.display import TextRepr, format_number, format_section
+from relnet.errors import listing
 from relnet.features.examples import Examples
-from relnet.features.labels import Label
-from relnet.model.text import TextRepr, describe_summary
+from relnet.leaks.label import SuspectedLeak
 from relnet.plan.classes import table_classes
 from relnet.plan.tree import LeftOut, Plan
 from relnet.schema.schema import Schema
 from relnet.settings import LabelValue, TaskKind
-from relnet.training.leaks import SuspectedLeak
+from relnet.tasks.kinds import TASK_KINDS
+from relnet.tasks.task import Scores, Task
+
+# Where more paths than this are left out for one reason, only the first is named.
+MAX_PATHS_NAMED = 2
 
 
 @dataclass(frozen=True)
 class TaskSummary:
+    """The task as relnet understood it."""
+
     target: str
     label: str
     kind: TaskKind
@@ -23,47 +32,103 @@ class TaskSummary:
     positive: LabelValue | None
     examples: int
     left_out: tuple[LeftOut, ...]
-    cutoff: str | None  # table.column
-    time: str  # what was chosen about time, in words
-    undated_tables: tuple[str, ...]  # which no cutoff can protect
-    table_classes: dict[str, list[str]]  # S1, S01, Sn or Su, of the tables in use
+    cutoff: str | None  # This is written as table.column.
+    time: str  # This says in words what was chosen about time.
+    undated_tables: tuple[str, ...]  # No cutoff can protect these.
+    table_classes: dict[str, list[str]]  # Each table in use is S1, S01, Sn or Su.
 
     @classmethod
     def of(
-        cls, schema: Schema, plan: Plan, label: Label, examples: Examples, left_out: list[LeftOut]
+        cls, schema: Schema, plan: Plan, task: Task, examples: Examples, left_out: list[LeftOut]
     ) -> "TaskSummary":
         time = plan.timing
         if plan.forecast and examples.cutoffs is not None:
-            moments = np.unique(examples.cutoffs).astype("M8[us]").astype("M8[D]")
-            time += f", at {len(moments)} cutoffs from {moments[0]} to {moments[-1]}"
+            days = np.unique(examples.cutoffs).astype("M8[us]").astype("M8[D]")
+            time += f", at {len(days)} cutoffs from {days[0]} to {days[-1]}"
         classes = table_classes(schema, plan.target, [edge.link for edge in plan.edges])
         return cls(
-            plan.target,
-            label.name,
-            label.kind,
-            label.classes,
-            label.classes[1] if label.kind == "binary" else None,
-            len(examples),
-            tuple(left_out),
-            str(plan.cutoff) if plan.cutoff else None,
-            time,
-            plan.undated_tables,
-            {table: own for table, own in classes.items() if table in plan.tables},
+            target=plan.target,
+            label=task.name,
+            kind=task.kind,
+            classes=task.classes,
+            positive=task.positive,
+            examples=len(examples),
+            left_out=tuple(left_out),
+            cutoff=str(plan.cutoff) if plan.cutoff else None,
+            time=time,
+            undated_tables=plan.undated_tables,
+            table_classes={table: classes[table] for table in classes if table in plan.tables},
         )
 
 
 @dataclass(frozen=True, repr=False)
 class Summary(TextRepr):
+    """A task, and the scores of relnet and of the baselines on it."""
+
     task: TaskSummary
     network: str
-    scored_on: str  # which rows the scores come from
+    scored_on: str  # This says which rows the scores come from.
     scored_rows: int
-    metrics: dict[str, float]
-    standard_errors: dict[str, float]
-    trivial: dict[str, float]  # the scores of always predicting the class shares, or the median
+    metrics: Scores
+    standard_errors: Scores
+    trivial: Scores  # These are the scores of always predicting the class shares, or the median.
     giveaways: tuple[SuspectedLeak, ...]
-    curve: tuple[float, ...] = ()  # held-out error after each round of a fit
-    target_only: dict[str, float] | None = None  # the scores without any linked table
+    curve: tuple[float, ...] = ()  # This is the held-out error after each round of a fit.
+    target_only: Scores | None = None  # These are the scores without any linked table.
 
     def __str__(self) -> str:
-        return describe_summary(self)
+        lines = [
+            describe_task(self.task),
+            describe_time(self.task.time, self.task.undated_tables),
+            *describe_left_out(self.task.left_out, with_paths=False),
+            format_section("Network", self.network),
+            format_section("Scored on", f"{self.scored_rows:,} {self.scored_on}"),
+            "",
+            *self._score_lines(),
+        ]
+        return "\n".join(line.rstrip() for line in lines)
+
+    def _score_lines(self) -> list[str]:
+        baselines = {"trivial": self.trivial}
+        if self.target_only:
+            baselines["target alone"] = self.target_only
+        lines = [_score_line("", "relnet", baselines)]
+        for name, value in self.metrics.items():
+            score = format_number(value)
+            if name in self.standard_errors:
+                score += f" ± {format_number(self.standard_errors[name])}"
+            others = [format_number(s[name]) if name in s else "" for s in baselines.values()]
+            lines.append(_score_line(name, score, others))
+        return lines
+
+
+def describe_task(task: TaskSummary) -> str:
+    """Return the section that names the label, its kind and the number of examples."""
+    kind = TASK_KINDS[task.kind](task.label, task.classes).describe()
+    return format_section("Task", f"{task.label}: {kind}; {task.examples:,} examples")
+
+
+def describe_time(timing: str, undated_tables: tuple[str, ...]) -> str:
+    """Return the section that says what was chosen about time."""
+    if undated_tables:
+        timing += f"\nno cutoff can protect these undated tables: {', '.join(undated_tables)}"
+    return format_section("Time", timing)
+
+
+def describe_left_out(left_out: Iterable[LeftOut], with_paths: bool) -> list[str]:
+    """Return the section that lists what is no input, or no section if there is nothing."""
+    names_by_reason = defaultdict(list)
+    for item in left_out:
+        if with_paths or item.what != "path":
+            names_by_reason[item.what, item.reason].append(item.name)
+    lines = []
+    for (what, reason), names in names_by_reason.items():
+        if what == "path" and len(names) > MAX_PATHS_NAMED:
+            lines.append(f"{len(names)} paths, such as {names[0]}: {reason}")
+        else:
+            lines.append(f"{listing(names)}: {reason}")
+    return [format_section("Left out", "\n".join(lines))] if lines else []
+
+
+def _score_line(metric: str, score: str, baseline_scores: Iterable[str]) -> str:
+    return f"{metric:<20}{score:<19} " + "".join(f"{other:<11} " for other in baseline_scores)

@@ -1,1 +1,1 @@
-"""Stage 6: pure JAX functions, one component for each node of the plan."""
+"""Stage 9: pure JAX functions, with one component for each node of the plan."""

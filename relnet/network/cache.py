@@ -6,16 +6,21 @@ from contextlib import suppress
 import jax
 from platformdirs import user_cache_path
 
-CACHE_BYTES = 512 * 1024**2
+MAX_CACHE_BYTES = 512 * 1024**2
+# A program that compiles faster than this is not worth a file.
+MIN_COMPILE_SECONDS = 0.1
 
 
 def use_compile_cache() -> None:
-    """In the user's cache folder, unless JAX already has a cache or the folder is read-only."""
+    """Have JAX keep compiled programs in the user's cache folder.
+
+    Nothing changes if JAX already has a cache, or if that folder cannot be written to.
+    """
     if jax.config.values["jax_compilation_cache_dir"]:
         return
     with suppress(OSError):
         folder = user_cache_path("relnet", ensure_exists=True)
         if os.access(folder, os.W_OK):
             jax.config.update("jax_compilation_cache_dir", str(folder))
-            jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+            jax.config.update("jax_compilation_cache_max_size", MAX_CACHE_BYTES)
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", MIN_COMPILE_SECONDS)

@@ -5,98 +5,109 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.lax import optimization_barrier
 
-from relnet.features.encoders import Scales
-from relnet.network.design import Design
+from relnet.batching.encoders import Scales
+from relnet.network.config import NetworkConfig
 from relnet.plan.tree import Plan
 
 
 class WeightSpec(NamedTuple):
+    """The shape of a weight matrix, and how it is initialised and penalised."""
+
     shape: tuple[int, ...]
-    spread: float  # of its initial values
-    selects: bool  # each row belongs to one input, which a group-lasso penalty can switch off
-    reads_data: bool  # its rows belong to inputs that come straight from the data
+    init_std: float
+    is_group_sparse: bool  # Each row belongs to one input, which the group lasso can switch off.
+    reads_data: bool  # Its rows belong to inputs that come straight from the data.
 
 
 class Signal(NamedTuple):
     """Blocks of [rows, width] that belong side by side."""
 
-    fixed: Array  # straight from the data, so it needs no gradient
+    fixed: Array  # This block comes straight from the data, so it needs no gradient.
     learned: list[Array]
 
 
 @dataclass
 class Scope:
-    """What a component reads besides its batch. Without weights, it records which are asked for."""
+    """What a component reads besides its batch. It records the weights that are asked for."""
 
     plan: Plan
-    design: Design
+    config: NetworkConfig
     scales: dict[str, Scales]
-    weights: dict[str, Array] | None = None
-    noise: Array | None = None  # a random uint32 for each example; None at prediction
+    weights: dict[str, Array] | None = None  # Without them, every weight is 0.
+    noise: Array | None = None  # Training gives each example a random uint32.
     dropout: float = 0.0
-    probes: dict[str, Array] | None = None  # see `Columns`
+    probes: dict[str, Array] | None = None  # Explanations use them; see `InputEncoding`.
     specs: dict[str, WeightSpec] = field(default_factory=dict)
 
     def weight(
         self,
         name: str,
         shape: tuple[int, ...],
-        spread: float,
-        selects: bool = False,
+        init_std: float,
+        is_group_sparse: bool = False,
         reads_data: bool = False,
     ) -> Array:
-        self.specs[name] = WeightSpec(shape, spread, selects, reads_data)
-        return jnp.zeros(shape) if self.weights is None else self.weights[name]
+        """Declare a weight matrix, and return its values."""
+        self.specs[name] = WeightSpec(shape, init_std, is_group_sparse, reads_data)
+        if self.weights is None:
+            return jnp.zeros(shape)
+        return self.weights[name]
 
 
 def dense(scope: Scope, name: str, inputs: Array, width: int, gain: float = 1.0) -> Array:
-    """inputs @ W + b"""
-    weights = scope.weight(name, (inputs.shape[-1], width), gain * inputs.shape[-1] ** -0.5)
+    """Return inputs @ W + b."""
+    fan_in = inputs.shape[-1]
+    weights = scope.weight(name, (fan_in, width), gain * fan_in**-0.5)
     return inputs @ weights + scope.weight(f"{name}:bias", (1, width), 0.0)
 
 
-def selecting(
-    scope: Scope, name: str, inputs: Signal, width: int, gain: float = 1.0, own_gain: float = 0.0
+def group_sparse_dense(
+    scope: Scope,
+    name: str,
+    inputs: Signal,
+    width: int,
+    gain: float = 1.0,
+    fixed_gain: float | None = None,
 ) -> Array:
-    """inputs @ W, for the layer that first reads a row, and may switch its inputs off.
+    """Return inputs @ W, for the layer that first reads a row and may switch its inputs off.
 
-    The row's "exists" input serves as the bias, and so padding gives zeros. `own_gain` sizes
+    The row's `Exists` input serves as the bias, and so padding gives zeros. `fixed_gain` sizes
     the fixed inputs' initial weights by their own number, however many learned ones join them.
     """
-    own, others = inputs.fixed.shape[1], sum(block.shape[1] for block in inputs.learned)
-    spread = gain * (own + others) ** -0.5
-    own_spread = own_gain * own**-0.5 if own_gain else spread
-    weights = scope.weight(f"{name}:fixed", (own, width), own_spread, selects=True, reads_data=True)
-    found = _product(inputs.fixed, weights)
-    if not others:
-        return found
-    weights = scope.weight(f"{name}:learned", (others, width), spread, selects=True)
-    return found + jnp.hstack(inputs.learned) @ weights
+    n_fixed = inputs.fixed.shape[1]
+    n_learned = sum(block.shape[1] for block in inputs.learned)
+    init_std = gain * (n_fixed + n_learned) ** -0.5
+    fixed_std = init_std if fixed_gain is None else fixed_gain * n_fixed**-0.5
+    weights = scope.weight(
+        f"{name}:fixed", (n_fixed, width), fixed_std, is_group_sparse=True, reads_data=True
+    )
+    outputs = _transposed_matmul(inputs.fixed, weights)
+    if not n_learned:
+        return outputs
+    weights = scope.weight(f"{name}:learned", (n_learned, width), init_std, is_group_sparse=True)
+    return outputs + jnp.hstack(inputs.learned) @ weights
 
 
 @jax.custom_vjp
-def _product(inputs: Array, weights: Array) -> Array:
-    """For inputs that lie in memory as [inputs, rows]. XLA's CPU product is twice as slow when
-    its left side is transposed, so neither this nor the gradient for the weights has one."""
+def _transposed_matmul(inputs: Array, weights: Array) -> Array:
+    """Return inputs @ weights, for inputs that lie in memory as [inputs, rows].
+
+    XLA's CPU product is twice as slow when its left side is transposed, so neither this nor the
+    gradient for the weights has a transposed left side.
+    """
     return optimization_barrier(optimization_barrier(weights.T) @ inputs.T).T
 
 
-_product.defvjp(
-    lambda *factors: (_product(*factors), factors),
-    lambda factors, slopes: (slopes @ factors[1].T, factors[0].T @ slopes),
-)
+def _matmul_forward(inputs: Array, weights: Array) -> tuple[Array, tuple[Array, Array]]:
+    return _transposed_matmul(inputs, weights), (inputs, weights)
 
 
-def dropout(scope: Scope, values: Array) -> Array:
-    """On [examples, width]. One multiplication hashes each example's noise for each column,
-    which compiles and runs far faster than `jax.random`."""
-    if scope.noise is None or not scope.dropout:
-        return values
-    width = values.shape[1]
-    odd = np.random.default_rng(len(scope.specs)).integers(2**32, size=width, dtype=np.uint32) | 1
-    kept = scope.noise[:, None] * odd[None] >= np.uint32(scope.dropout * 2**32)
-    return values * (kept * np.float32(1 / (1 - scope.dropout)))
+def _matmul_backward(residuals: tuple[Array, Array], grads: Array) -> tuple[Array, Array]:
+    inputs, weights = residuals
+    return grads @ weights.T, inputs.T @ grads
+
+
+_transposed_matmul.defvjp(_matmul_forward, _matmul_backward)

@@ -1,74 +1,71 @@
-"""The network as a recursion over the plan (Blockeel and Uwents), with a choice of set component.
+"""The default network, as a recursion over the plan (after Blockeel and Uwents).
 
-    row(node) = own columns, then row(child) for each to-one child, set(child) for each other
-    set(node) = component(row(node))
-
-Option 2, and the default, are feedforward(row(target)). Option 1 is one perceptron over a network
-for each table: feedforward for the target's own columns and each to-one child, set for the rest.
+row(node) = its inputs, row(child) for each to-one child, and set(child) for each other child
+set(node) = aggregate(row(node))
+outputs   = one hidden layer over row(target)
 """
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from relnet.batching.gather import Batch
 from relnet.network.aggregate import aggregate
-from relnet.network.columns import Columns
-from relnet.network.layers import Scope, Signal, dense, selecting
-from relnet.network.recurrent import recur
+from relnet.network.encoding import InputEncoding
+from relnet.network.layers import Scope, Signal, dense, group_sparse_dense
 from relnet.plan.tree import Node
 
-HEAD_GAIN = 0.2  # inputs start with little say, so that those that tell nothing add little noise
+# Inputs start with little say, so that those that tell nothing add little noise.
+HEAD_GAIN = 0.2
 
 
-def outputs(scope: Scope, batch: Batch) -> Array:
-    """[examples, outputs]"""
-    design = scope.design
-    if design.network == "option1":
-        inputs = Signal(batch.present[:, None] * 1.0, [embedding(scope, batch)])
-        return selecting(scope, "output", inputs, design.outputs)
-    inputs = row(scope, scope.plan.root, batch)
-    hidden = _feedforward(scope, "head", inputs)
-    found = dense(scope, "output", hidden, design.outputs, gain=0.1 if design.is_recurrent else 1)
-    if not design.has_shortcut:
-        return found
-    # From few examples, many weak signals are best simply added up, past the hidden layer.
-    return found + selecting(scope, "shortcut", Signal(inputs.fixed, []), design.outputs, gain=0)
+class RelationalLayers:
+    """The forward pass of the default network. Other architectures override parts of it."""
 
+    def outputs(self, scope: Scope, batch: Batch) -> Array:
+        """Return [examples, outputs]."""
+        n_outputs = scope.config.n_outputs
+        inputs = self.encode_rows(scope, scope.plan.root, batch)
+        outputs = dense(scope, "output", self._head(scope, inputs), n_outputs)
+        if not scope.config.has_shortcut:
+            return outputs
+        # From few examples, many weak signals are best simply added up, past the hidden layer.
+        fixed_inputs = Signal(inputs.fixed, [])
+        return outputs + group_sparse_dense(scope, "shortcut", fixed_inputs, n_outputs, gain=0)
 
-def embedding(scope: Scope, batch: Batch) -> Array:
-    """[examples, width]: what the last layer reads."""
-    root = scope.plan.root
-    if scope.design.network != "option1":
-        return _feedforward(scope, "head", row(scope, root, batch))
-    parts = [_feedforward(scope, root.path, Columns(scope, [(root, batch)]).encode())]
-    for child, rows in zip(root.children, batch.children, strict=True):
-        parts.append(
-            _set(scope, child, rows)
-            if child.is_set
-            else _feedforward(scope, child.path, row(scope, child, rows))
-        )
-    return jnp.hstack(parts)
+    def embedding(self, scope: Scope, batch: Batch) -> Array:
+        """Return what the last layer reads, as [examples, width]."""
+        return self._head(scope, self.encode_rows(scope, scope.plan.root, batch))
 
+    def arrange(
+        self,
+        root: Node,
+        batches: Batch,
+        longest_sets: dict[str, int],
+        rng: np.random.Generator | None,
+    ) -> Batch:
+        """Add to some batches, on the host, whatever else the forward pass needs."""
+        return batches
 
-def row(scope: Scope, node: Node, batch: Batch) -> Signal:
-    joined = [(node, batch)]
-    sets: list[tuple[Node, Batch]] = []
-    for above, its_rows in joined:  # which grows meanwhile
-        for child, rows in zip(above.children, its_rows.children, strict=True):
-            (sets if child.is_set else joined).append((child, rows))
-    fixed, learned = Columns(scope, joined).encode()
-    return Signal(fixed, learned + [_set(scope, child, rows) for child, rows in sets])
+    def encode_rows(self, scope: Scope, node: Node, batch: Batch) -> Signal:
+        """Return row(node)."""
+        joined = [(node, batch)]
+        sets = []
+        # The list grows while it is read, which visits the to-one links breadth first.
+        for owner, owner_batch in joined:
+            for child, child_batch in zip(owner.children, owner_batch.children, strict=True):
+                if child.is_set:
+                    sets.append((child, child_batch))
+                else:
+                    joined.append((child, child_batch))
+        signal = InputEncoding(scope, joined).encode()
+        pooled = [self.encode_set(scope, child, child_batch) for child, child_batch in sets]
+        return Signal(signal.fixed, signal.learned + pooled)
 
+    def encode_set(self, scope: Scope, node: Node, batch: Batch) -> Array:
+        """Return set(node), as [owners, width]."""
+        return aggregate(scope, node, batch, self.encode_rows(scope, node, batch))
 
-def _set(scope: Scope, node: Node, batch: Batch) -> Array:
-    component = recur if scope.design.is_recurrent else aggregate
-    return component(scope, node, batch, row(scope, node, batch))
-
-
-def _feedforward(scope: Scope, name: str, inputs: Signal) -> Array:
-    width = scope.design.head_width
-    if not scope.design.is_recurrent:
-        return jax.nn.silu(selecting(scope, name, inputs, width, HEAD_GAIN))
-    hidden = jax.nn.silu(selecting(scope, name, inputs, width))
-    return hidden + jax.nn.silu(dense(scope, f"{name}:second", hidden, width))
+    def _head(self, scope: Scope, inputs: Signal) -> Array:
+        width = scope.config.head_width
+        return jax.nn.silu(group_sparse_dense(scope, "head", inputs, width, HEAD_GAIN))

@@ -1,1 +1,1 @@
-"""Stage 3: the tree of link paths from the target, and what each node may see."""
+"""Stage 4: the tree of link paths from the target, and the inputs of each of its nodes."""

@@ -1,136 +1,183 @@
-"""Choose the moment of each example's prediction, or ask when the data leaves it open."""
+"""Choose the time of each example's prediction, or ask when the data leaves it open."""
 
-import shlex
 from collections.abc import Iterator
 
-from relnet.errors import RelnetError, find_name, suggest
+from relnet.errors import RelnetError, find_name, option, suggest
 from relnet.plan.tree import Edge, Node
 from relnet.schema import names
 from relnet.schema.columns import state_column
 from relnet.schema.links import chain_sql
 from relnet.schema.schema import Schema
 from relnet.schema.times import MOSTLY_FILLED, POS_INF_TIME, Times, TimeSource, timestamp_sql
-from relnet.sources.sql import ROW, quote, quote_all
+from relnet.sources.sql import ROW, literal, quote, quote_all
 
-WITH_HISTORY = 0.1  # share of targets with an earlier linked row, from which a date is a cutoff
+# A date is a cutoff if at least this share of the target's rows have an earlier linked row.
+MIN_SHARE_WITH_HISTORY = 0.1
+# That share is measured on this many rows.
 SAMPLED_TARGETS = 2000
+
+# A path is given by its edges, starting from the target.
+_Path = tuple[Edge, ...]
 
 
 def choose_cutoff(
     schema: Schema, times: Times, root: Node, wanted: str | None
 ) -> tuple[TimeSource | None, str]:
-    """The cutoff, and the reason for it in words."""
-    if wanted and wanted.casefold() == "none":
-        return None, "no cutoff, as --time asks"
-    if wanted:
-        named = _named(schema, times, root.table, wanted)
-        return named, f"cutoff {named}, as --time asks"
-    dated = list(_first_dated(times, root, ()))
-    own = times.column(root.table)
-    if own and not dated:  # replies to a post say nothing of when it is judged, but may follow it
-        dated = [
-            (c.edge,)
-            for c in root.children
-            if c.edge and c.table == root.table and not c.edge.upward
-        ]
-    if not dated:
+    """Return the cutoff, if there is one, and the reason for the choice in words.
+
+    `wanted` is the user's `time` option. The reason is stored in the model, so it names no flag.
+    """
+    if not wanted:
+        return _infer_cutoff(schema, times, root)
+    if wanted.casefold() == "none":
+        return None, "no cutoff, as asked"
+    cutoff = _resolve_cutoff(schema, times, root.table, wanted)
+    return cutoff, f"cutoff {cutoff}, as asked"
+
+
+def _resolve_cutoff(schema: Schema, times: Times, target: str, wanted: str) -> TimeSource:
+    """Return the date that `wanted` names, which is a column of the target or parent.column."""
+    target_columns = schema.database.tables[target].types
+    if name := find_name(wanted.removeprefix(f"{target}."), target_columns):
+        for column in times.dates(target):
+            if column.name == name:
+                return TimeSource(target, column)
+        return TimeSource(target, state_column(schema.database, target, name, "date"))
+
+    inherited = {str(time_source): time_source for time_source in times.inherited(target)}
+    if name := find_name(wanted, inherited):
+        return inherited[name]
+    choices = [*(column.name for column in times.dates(target)), *inherited, "none"]
+    hint = suggest(wanted, choices)
+    raise RelnetError(f"{option('time')}: {target} has no date '{wanted}'. {hint}")
+
+
+def _infer_cutoff(schema: Schema, times: Times, root: Node) -> tuple[TimeSource | None, str]:
+    """Take the target's date as the cutoff if linked rows precede it, and ask if it is unclear."""
+    target = root.table
+    dated_paths = list(_paths_to_dated_rows(times, root, ()))
+    time_column = times.column(target)
+    if time_column and not dated_paths:
+        # Replies to a post say nothing of when it is judged, but may follow it.
+        dated_paths = _paths_down_self_links(root)
+    if not dated_paths:
         return None, "no cutoff: no linked rows are dated"
-    cutoff = TimeSource(root.table, own) if own else _latest_parent(schema, times, root.table)
+
+    if time_column:
+        cutoff: TimeSource | None = TimeSource(target, time_column)
+    else:
+        cutoff = _latest_inherited_date(schema, times, target)
     if cutoff is None:
-        return None, f"no cutoff: {root.table} has no time column, so all linked rows are seen"
+        return None, f"no cutoff: {target} has no time column, so all linked rows are seen"
 
     is_beginning = names.names_a_beginning(cutoff.column.name)
-    is_reliable = bool(times.reliable(cutoff.table, MOSTLY_FILLED))
-    histories = [
-        path
-        for path in dated
-        if any(edge.cardinality == "Sn" and edge.link.table != edge.link.parent for edge in path)
-        # Those who signed up earlier are no history of a new customer's own.
-        and not (is_beginning and any(edge.upward for edge in path))
-    ]
-    if (
-        is_reliable
-        and _share_with_history(schema, times, root.table, cutoff, histories) >= WITH_HISTORY
-    ):
-        return cutoff, f"cutoff {cutoff}, found because linked rows precede it"
+    if times.reliable(cutoff.table, MOSTLY_FILLED):
+        histories = [path for path in dated_paths if _is_history(path, is_beginning)]
+        if _is_preceded_by_history(schema, times, target, cutoff, histories):
+            return cutoff, f"cutoff {cutoff}, found because linked rows precede it"
+        dated_tables = dict.fromkeys(path[-1].table for path in dated_paths)
+        doubt = f"Rows of {', '.join(dated_tables)} hardly ever precede {cutoff}"
+    else:
+        doubt = f"{cutoff} is often NULL"
     if is_beginning:
         return None, f"no cutoff: {cutoff} marks a beginning, so all linked rows are seen"
-    tables = ", ".join(dict.fromkeys(path[-1].table for path in dated))
-    cause = (
-        f"Rows of {tables} hardly ever precede {cutoff}"
-        if is_reliable
-        else f"{cutoff} is often NULL"
-    )
-    choices = [column.name for column in times.dates(root.table)] or [str(cutoff)]
-    raise RelnetError(
-        f"{cause}, so it is not clear when a prediction is made. Choose one:\n"
-        + "".join(
-            f"  --time {shlex.quote(c)}: at that moment, from earlier rows only\n" for c in choices
-        )
-        + "  --time none: from all linked rows, whatever their dates"
-    )
+    choices = [column.name for column in times.dates(target)] or [str(cutoff)]
+    raise RelnetError(_question(doubt, choices))
 
 
-def _named(schema: Schema, times: Times, target: str, wanted: str) -> TimeSource:
-    """A column of the target, or parent.column."""
-    if name := find_name(wanted.removeprefix(f"{target}."), schema.database.tables[target].types):
-        dates = [column for column in times.dates(target) if column.name == name]
-        return TimeSource(
-            target, dates[0] if dates else state_column(schema.database, target, name, "date")
-        )
-    parents = {str(clock): clock for clock in times.inherited(target)}
-    if name := find_name(wanted, parents):
-        return parents[name]
-    choices = [*(column.name for column in times.dates(target)), *parents, "none"]
-    raise RelnetError(f"--time: {target} has no date '{wanted}'. {suggest(wanted, choices)}")
+def _question(doubt: str, dates: list[str]) -> str:
+    lines = [f"{doubt}, so it is not clear when a prediction is made. Choose one:"]
+    for date in dates:
+        lines.append(f"  {option('time', date)}: at that moment, from earlier rows only")
+    lines.append(f"  {option('time', 'none')}: from all linked rows, whatever their dates")
+    return "\n".join(lines)
 
 
-def _first_dated(times: Times, node: Node, path: tuple[Edge, ...]) -> Iterator[tuple[Edge, ...]]:
-    """The paths to the first dated rows that could follow the target, self-links aside."""
+def _is_self_link(edge: Edge) -> bool:
+    return edge.link.table == edge.link.parent
+
+
+def _paths_to_dated_rows(times: Times, node: Node, path: _Path) -> Iterator[_Path]:
+    """Yield the paths to the first dated rows that could follow the target, self-links aside."""
     for child in node.children:
         edge = child.edge
-        if edge and edge.link.table != edge.link.parent:
-            is_ancestor = all(step.upward for step in (*path, edge))
-            if not is_ancestor and (times.reliable if edge.upward else times.column)(child.table):
-                yield (*path, edge)
-            else:
-                yield from _first_dated(times, child, (*path, edge))
+        if edge is None or _is_self_link(edge):
+            continue
+        child_path = (*path, edge)
+        is_ancestor = all(step.upward for step in child_path)
+        if not is_ancestor and _reaches_dated_rows(times, edge):
+            yield child_path
+        else:
+            yield from _paths_to_dated_rows(times, child, child_path)
 
 
-def _latest_parent(schema: Schema, times: Times, target: str) -> TimeSource | None:
-    """An item takes its order's date, not its product's."""
-    database, means = schema.database, {}
-    for clock in times.inherited(target):
-        joins, moment = timestamp_sql(database, (clock,), "t")
-        mean, share = database.row(
-            f"""SELECT avg(moment), count(moment) / count(*)
-                FROM (SELECT nullif({moment}, {POS_INF_TIME}) AS moment FROM {quote(target)} t {joins})"""
+def _reaches_dated_rows(times: Times, edge: Edge) -> bool:
+    if edge.upward:
+        return times.reliable(edge.table) is not None
+    return times.column(edge.table) is not None
+
+
+def _paths_down_self_links(root: Node) -> list[_Path]:
+    edges = [child.edge for child in root.children if child.edge]
+    return [(edge,) for edge in edges if _is_self_link(edge) and not edge.upward]
+
+
+def _is_history(path: _Path, cutoff_is_beginning: bool) -> bool:
+    """Tell whether a path leads to a set of rows that could be the past of the target's row."""
+    # Those who signed up earlier are no history of a new customer's own.
+    if cutoff_is_beginning and any(edge.upward for edge in path):
+        return False
+    return any(edge.cardinality == "Sn" and not _is_self_link(edge) for edge in path)
+
+
+def _latest_inherited_date(schema: Schema, times: Times, target: str) -> TimeSource | None:
+    """Return the parent's date that is latest on average, among those that most rows have.
+
+    An item takes its order's date, not its product's.
+    """
+    mean_timestamps = {}
+    for time_source in times.inherited(target):
+        joins, timestamp = timestamp_sql(schema.database, (time_source,), "t")
+        mean_timestamp, filled_share = schema.database.row(
+            f"""SELECT avg(ts), count(ts) / count(*)
+                FROM (SELECT nullif({timestamp}, {POS_INF_TIME}) AS ts
+                      FROM {quote(target)} t {joins})"""
         )
-        if mean is not None and share > MOSTLY_FILLED:
-            means[clock] = mean
-    return max(means, key=lambda clock: means[clock], default=None)
+        if mean_timestamp is not None and filled_share > MOSTLY_FILLED:
+            mean_timestamps[time_source] = mean_timestamp
+    return max(mean_timestamps, key=lambda source: mean_timestamps[source], default=None)
 
 
-def _share_with_history(
-    schema: Schema, times: Times, target: str, cutoff: TimeSource, paths: list[tuple[Edge, ...]]
-) -> float:
-    database, key = schema.database, schema.key(target)
-    joins, moment = timestamp_sql(database, (cutoff,), "t", as_seen=False)
-    database.workspace.execute(
-        f"""CREATE OR REPLACE TABLE "#sample" AS
-            SELECT t.*, {moment} AS "#cutoff" FROM {quote(target)} t {joins}
-            ORDER BY hash({quote_all(key, "t") or moment}) LIMIT {SAMPLED_TARGETS}"""
-    )
-    sampled, found = min(database.row_count(target), SAMPLED_TARGETS), set()
+def _is_preceded_by_history(
+    schema: Schema, times: Times, target: str, cutoff: TimeSource, paths: list[_Path]
+) -> bool:
+    """Tell whether enough sampled rows of the target have a linked row before their cutoff."""
+    if not paths:
+        return False
+    database = schema.database
+    # Only the row numbers are drawn here, or the query for each path would sort the target anew.
+    sampled_rows = _sample_rows(schema, target, cutoff)
+    cutoff_joins, cutoff_timestamp = timestamp_sql(database, (cutoff,), "t", as_seen=False)
+    sample = f"""SELECT t.*, {cutoff_timestamp} AS "#cutoff" FROM {quote(target)} t {cutoff_joins}
+                 WHERE t.{ROW} IN (SELECT unnest({literal(str(sampled_rows))}::INTEGER[]))"""
+    rows_with_history = set()
     for path in paths:
-        table = path[-1].table
-        chain, last = chain_sql(database, [(edge.link, edge.upward) for edge in path], "t")
-        _, moment = timestamp_sql(database, times.time_sources(table), last)
-        found |= {
-            *database.rows(
-                f'SELECT DISTINCT t.{ROW} FROM "#sample" t {chain} WHERE {moment} < t."#cutoff"'
-            )
-        }
-        if len(found) >= WITH_HISTORY * sampled:
-            break
-    return len(found) / max(sampled, 1)
+        joins, last_alias = chain_sql(database, [(edge.link, edge.upward) for edge in path], "t")
+        # The path ends at a table with a time column, whose timestamp needs no further joins.
+        _, timestamp = timestamp_sql(database, times.time_sources(path[-1].table), last_alias)
+        query = f'SELECT DISTINCT t.{ROW} FROM ({sample}) t {joins} WHERE {timestamp} < t."#cutoff"'
+        rows_with_history.update(database.rows(query))
+        if len(rows_with_history) / len(sampled_rows) >= MIN_SHARE_WITH_HISTORY:
+            return True
+    return False
+
+
+def _sample_rows(schema: Schema, target: str, cutoff: TimeSource) -> list[int]:
+    """Sample the target's row numbers by the hash of its key, or of its cutoff if it has none."""
+    joins, timestamp = timestamp_sql(schema.database, (cutoff,), "t", as_seen=False)
+    hashed = quote_all(schema.key(target), "t") or timestamp
+    rows = schema.database.rows(
+        f"""SELECT t.{ROW} FROM {quote(target)} t {joins}
+            ORDER BY hash({hashed}) LIMIT {SAMPLED_TARGETS}"""
+    )
+    return [row for (row,) in rows]

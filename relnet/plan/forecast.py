@@ -2,9 +2,11 @@
 
 import re
 from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from relnet.errors import RelnetError, find_name
-from relnet.plan.paths import step_name
+from relnet.errors import RelnetError, find_name, option, verb
+from relnet.plan.paths import Step, step_name
 from relnet.plan.tree import Forecast
 from relnet.schema import values
 from relnet.schema.schema import Schema
@@ -12,83 +14,120 @@ from relnet.schema.times import Times
 from relnet.settings import Settings
 from relnet.sources.catalog import Link
 
-LONGEST_PATH = 5
-UNITS = {"h": values.DAY // 24, "d": values.DAY, "w": 7 * values.DAY}
+# The rows of a forecast lie at most this many links from the target.
+MAX_HOPS = 5
+MICROSECONDS_PER_UNIT = {"h": values.DAY // 24, "d": values.DAY, "w": 7 * values.DAY}
 
-Steps = tuple[tuple[Link, bool], ...]  # each link, and whether it is followed upward
+_HORIZON = re.compile(r"\s*0*(?P<count>[1-9]\d{0,4})\s*(?P<unit>h|d|w)(?:ours?|ays?|eeks?)?\s*")
+
+
+@dataclass(frozen=True)
+class _Route:
+    """A way from the target towards the rows that a forecast runs over."""
+
+    name: str
+    tables: tuple[str, ...]
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def cost(self) -> tuple[int, int]:
+        """Order routes by their hops upward, and then by all their hops."""
+        upward_steps = [step for step in self.steps if step.upward]
+        return len(upward_steps), len(self.steps)
+
+    @property
+    def goes_down(self) -> bool:
+        return any(not step.upward for step in self.steps)
 
 
 def plan_forecast(
     schema: Schema, times: Times, links: list[Link], settings: Settings
 ) -> tuple[Forecast, str]:
-    """The forecast, and the name of the path to its rows."""
+    """Return the forecast that the settings ask for, and the name of the path to its rows."""
     if not (settings.forecast and settings.over and settings.horizon) or settings.label:
         raise RelnetError(
-            "A forecast takes --forecast, --over and --horizon, and no --class. For example: "
-            '--forecast "count(*) = 0" --over orders --horizon 30d'
+            f"A forecast takes {option('forecast')}, {option('over')} and {option('horizon')}, "
+            f"and no {option('label')}. For example: {option('forecast', 'count(*) = 0')} "
+            f"{option('over', 'orders')} {option('horizon', '30d')}"
         )
     if settings.time:
-        raise RelnetError("A forecast makes its own cutoffs. Drop --time.")
-    horizon = re.fullmatch(
-        r"\s*0*([1-9]\d{0,4})\s*(h|d|w)(?:ours?|ays?|eeks?)?\s*", settings.horizon.lower()
-    )
-    if not horizon:
-        raise RelnetError(
-            f"Cannot read --horizon {settings.horizon}. Give hours, days or weeks: 12h, 30d, 4w."
-        )
+        raise RelnetError(f"A forecast makes its own cutoffs. Drop {option('time')}.")
+    horizon = _parse_horizon(settings.horizon)
     target = schema.database.table(str(settings.target)).name
-    name, steps = _path_to(schema, links, target, settings.over)
-    link, upward = steps[-1]
-    table = link.parent if upward else link.table
-    if not (time_sources := times.time_sources(table)):
+    route = _best_route(schema, links, target, settings.over)
+    table = route.tables[-1]
+    time_sources = times.time_sources(table)
+    if not time_sources:
         raise RelnetError(
             f"The rows of {table} have no date, nor do they belong to dated rows. Choose another "
-            f'--over, or name its date in the TOML: [tables."{table}"] time = "COLUMN".'
+            f'{option("over")}, or name its date in the TOML: [tables."{table}"] time = "COLUMN".'
         )
-    length = int(horizon[1]) * UNITS[horizon[2]]
-    return Forecast(
-        settings.forecast, table, steps, time_sources, length, times.reliable(target)
-    ), name
+    forecast = Forecast(
+        expression=settings.forecast,
+        table=table,
+        steps=tuple((step.link, step.upward) for step in route.steps),
+        time_sources=time_sources,
+        horizon=horizon,
+        beginning=times.reliable(target),
+    )
+    return forecast, route.name
 
 
-def _path_to(schema: Schema, links: list[Link], target: str, over: str) -> tuple[str, Steps]:
-    """`over` is a path, or a table: then the path with the fewest hops upward, then in all."""
-    is_path = "/" in over and not find_name(over, schema.database.tables)
-    table = None if is_path else schema.database.table(over).name
-    found: dict[str, Steps] = {}
-    waiting: deque[tuple[str, list[str], Steps]] = deque([(target, [target], ())])
-    while waiting:
-        name, tables, steps = waiting.popleft()
-        if steps and (tables[-1] == table or name.casefold() == over.casefold()):
-            found[name] = steps
-            continue
-        for link in links if len(steps) < LONGEST_PATH else ():
-            for upward, here, there in (
-                (False, link.parent, link.table),
-                (True, link.table, link.parent),
-            ):
-                longer = f"{name}/{step_name(links, link, upward)}"
-                leads_on = (
-                    over.casefold().startswith(longer.casefold())
-                    if is_path
-                    else there not in tables[1:]
-                )
-                if (
-                    here == tables[-1]
-                    and leads_on
-                    and (is_path or there != target or table == target)
-                ):
-                    waiting.append((longer, [*tables, there], (*steps, (link, upward))))
-    costs = {
-        n: (sum(up for _, up in s), len(s)) for n, s in found.items() if not all(up for _, up in s)
-    }
-    best = [name for name, cost in costs.items() if cost == min(costs.values())]
-    if not best:
+def _parse_horizon(horizon: str) -> int:
+    """Return the microseconds in a horizon such as "30d" or "2 weeks"."""
+    match = _HORIZON.fullmatch(horizon.lower())
+    if not match:
         raise RelnetError(
-            f"No to-many path leads from {target} to {over}. See the links with relnet inspect, "
-            "and state missing ones in the TOML."
+            f"Cannot read {option('horizon')} {horizon}. Give hours, days or weeks: 12h, 30d, 4w."
         )
-    if len(best) > 1:
-        choices = " or ".join(f"--over '{name}'" for name in best)
+    return int(match["count"]) * MICROSECONDS_PER_UNIT[match["unit"]]
+
+
+def _best_route(schema: Schema, links: list[Link], target: str, over: str) -> _Route:
+    """Return the route that `over` names, or the cheapest one if it names only a table."""
+    routes = [route for route in _find_routes(schema, links, target, over) if route.goes_down]
+    if not routes:
+        raise RelnetError(
+            f"No to-many path leads from {target} to {over}. See the links with "
+            f"{verb('inspect')}, and state missing ones in the TOML."
+        )
+    lowest_cost = min(route.cost for route in routes)
+    cheapest = [route for route in routes if route.cost == lowest_cost]
+    if len(cheapest) > 1:
+        choices = " or ".join(f"{option('over')} '{route.name}'" for route in cheapest)
         raise RelnetError(f"{target} is linked to {over} in several ways. Choose one: {choices}.")
-    return best[0], found[best[0]]
+    return cheapest[0]
+
+
+def _find_routes(schema: Schema, links: list[Link], target: str, over: str) -> list[_Route]:
+    """Search breadth first for the routes to `over`, which is a table or the name of a path."""
+    is_path = "/" in over and not find_name(over, schema.database.tables)
+    goal_table = None if is_path else schema.database.table(over).name
+    routes_by_name = {}
+    queue = deque([_Route(name=target, tables=(target,))])
+    while queue:
+        route = queue.popleft()
+        has_arrived = route.tables[-1] == goal_table or route.name.casefold() == over.casefold()
+        if route.steps and has_arrived:
+            routes_by_name[route.name] = route
+            continue
+        if len(route.steps) >= MAX_HOPS:
+            continue
+        for step in _steps_from(route.tables[-1], links):
+            name = f"{route.name}/{step_name(links, step.link, step.upward)}"
+            if is_path:
+                leads_on = over.casefold().startswith(name.casefold())
+            else:
+                # A route visits no table twice, but may return to the target if that is its goal.
+                leads_on = step.table not in route.tables or step.table == goal_table
+            if leads_on:
+                queue.append(_Route(name, (*route.tables, step.table), (*route.steps, step)))
+    return list(routes_by_name.values())
+
+
+def _steps_from(table: str, links: list[Link]) -> Iterator[Step]:
+    for link in links:
+        if link.parent == table:
+            yield Step(link, upward=False)
+        if link.table == table:
+            yield Step(link, upward=True)

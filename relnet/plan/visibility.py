@@ -1,4 +1,4 @@
-"""Give each edge the time_sources that decide which of its rows an example may see, and in what order."""
+"""Give each edge the time sources that decide which rows an example sees, and in what order."""
 
 from dataclasses import replace
 
@@ -10,35 +10,46 @@ from relnet.sources.catalog import Link
 def with_time_sources(
     times: Times, node: Node, timed: bool, to_cutoff: tuple[Link, ...] = ()
 ) -> Node:
-    """`to_cutoff` is what is left of the way up to the row whose date is the cutoff."""
+    """Return the tree below `node` with time sources on its edges.
+
+    `timed` tells whether examples have cutoffs. `to_cutoff` holds the links that are left of the
+    way up to the row whose date is the cutoff. That cutoff hides no row along this way.
+    """
     children = []
     for child in node.children:
         edge = child.edge
         assert edge is not None
-        leads_to_cutoff = edge.upward and to_cutoff[:1] == (edge.link,)
-        time_sources = () if leads_to_cutoff else _time_sources(times, node, edge, timed)
-        # A cutoff can hide the one row that the data always has.
-        may_hide = timed and time_sources and edge.cardinality == "S1"
-        edge = replace(
-            edge, time_sources=time_sources, cardinality="S01" if may_hide else edge.cardinality
-        )
-        children.append(
-            with_time_sources(
-                times, replace(child, edge=edge), timed, to_cutoff[1:] if leads_to_cutoff else ()
-            )
-        )
+        if edge.upward and to_cutoff and edge.link == to_cutoff[0]:
+            edge = replace(edge, time_sources=())
+            links_left = to_cutoff[1:]
+        else:
+            edge = _with_cutoff(times, node, edge) if timed else _with_order(times, edge)
+            links_left = ()
+        children.append(with_time_sources(times, replace(child, edge=edge), timed, links_left))
     return replace(node, children=tuple(children))
 
 
-def _time_sources(times: Times, above: Node, edge: Edge, timed: bool) -> tuple[TimeSource, ...]:
-    if not timed:
-        column = times.column(edge.table) if edge.cardinality == "Sn" else None
-        return (TimeSource(edge.table, column),) if column else ()
+def _with_order(times: Times, edge: Edge) -> Edge:
+    """Date an edge for a task without cutoffs, where a date only puts a set's rows in order."""
+    column = times.column(edge.table) if edge.cardinality == "Sn" else None
+    time_sources = (TimeSource(edge.table, column),) if column else ()
+    return replace(edge, time_sources=time_sources)
+
+
+def _with_cutoff(times: Times, above: Node, edge: Edge) -> Edge:
+    """Date an edge that leaves the node `above`, so that a cutoff can hide its later rows."""
+    time_sources: tuple[TimeSource, ...]
     if edge.upward:
         # A parent that every row has was there from the start. An optional one may have been
         # filled in later, as a refund is on an order.
-        clock = times.reliable(edge.table) if edge.cardinality == "S01" else None
-        return (clock,) if clock else ()
-    # The target's row, and a row reached downward, have passed the cutoff already.
-    is_checked = above.edge is None or not above.edge.upward
-    return times.time_sources(edge.table, apart_from=edge.link if is_checked else None)
+        time_source = times.reliable(edge.table) if edge.cardinality == "S01" else None
+        time_sources = (time_source,) if time_source else ()
+    else:
+        # The target's row, and a row reached downward, have passed the cutoff already.
+        has_passed_cutoff = above.edge is None or not above.edge.upward
+        apart_from = edge.link if has_passed_cutoff else None
+        time_sources = times.time_sources(edge.table, apart_from)
+    if time_sources and edge.cardinality == "S1":
+        # A cutoff can hide the one row that the data always has.
+        return replace(edge, time_sources=time_sources, cardinality="S01")
+    return replace(edge, time_sources=time_sources)

@@ -1,1 +1,1 @@
-"""Stage 10: a model's scores and explanations as one HTML page."""
+"""Stage 15: the scores and explanations of a model as one HTML page."""

@@ -1,6 +1,6 @@
 """Charts of the held-out predictions, and of the training that led to them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,117 +11,158 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
-from relnet.array_types import Floats
+from relnet.array_types import Floats, Mask
 from relnet.explaining.importance import Importance
-from relnet.features.labels import Label
-from relnet.model.held_out import HeldOut
 from relnet.reporting.drawing import ACCENT, INK, MUTED, svg
+from relnet.tasks.task import Task
+from relnet.training.held_out import HeldOut
 
-POINTS, CLASSES_SHOWN, NAME_LENGTH = 600, 10, 44
-REFERENCE: dict[str, Any] = {"color": MUTED, "linestyle": ":", "linewidth": 1}
+MAX_POINTS = 600
+MAX_CLASSES = 10
+MAX_NAME_LENGTH = 44
+REFERENCE_LINE: dict[str, Any] = {"color": MUTED, "linestyle": ":", "linewidth": 1}
 
 
 class Chart(NamedTuple):
+    """A figure of the report."""
+
     title: str
     caption: str
     picture: Markup
 
 
-def charts(label: Label, held_out: HeldOut, curve: tuple[float, ...]) -> Iterator[Chart]:
-    labels, predictions = held_out.labels, held_out.predictions
-    honest = "On the dotted line, a probability of 70% comes true 70% of the time."
-    if label.kind == "regression":
-        scatter = partial(_scatter, labels, predictions[:, 0])
-        yield Chart("Predicted and actual", "The nearer the dotted line, the better.", svg(scatter))
-        residuals = partial(_residuals, labels - predictions[:, 0])
-        yield Chart("Residuals", "By how much the predictions miss.", svg(residuals))
-    elif label.kind == "multiclass":
-        confusion = partial(_confusion, label, labels, predictions[:, 0])
-        yield Chart("Confusion", "Examples of the commonest classes.", svg(confusion))
-        hits = partial(_calibration, labels == predictions[:, 0], predictions[:, 1])
-        yield Chart("Calibration", honest, svg(hits))
-    elif np.ptp(labels):
-        for title, caption, draw in (
-            ("ROC", "The further above the dotted line of chance, the better.", _roc),
-            ("Precision and recall", "How many flagged rows are right, as more are.", _precision),
-            ("Calibration", honest, _calibration),
-        ):
-            yield Chart(title, caption, svg(partial(draw, labels, predictions[:, 1])))
+class _ChartKind(NamedTuple):
+    title: str
+    caption: str
+    draw: Callable[[Task, HeldOut, Axes], None]
+
+
+def charts(task: Task, held_out: HeldOut, curve: tuple[float, ...]) -> Iterator[Chart]:
+    """Yield the charts that the task asks for, and the training curve."""
+    # Where all held-out labels are equal, there is nothing to tell apart.
+    if np.ptp(held_out.labels):
+        for name in task.charts:
+            kind = _CHART_KINDS[name]
+            yield Chart(kind.title, kind.caption, svg(partial(kind.draw, task, held_out)))
     caption = "The error on held-out examples. The marked round was the best."
-    yield Chart("Training", caption, svg(partial(_training, curve)))
+    yield Chart("Training", caption, svg(partial(_draw_training, curve)))
 
 
 def importance_chart(columns: list[Importance], names: list[str]) -> Markup:
+    """Draw a bar for each column, under the given names."""
+
     def draw(axes: Axes) -> None:
-        shortened = [n if len(n) <= NAME_LENGTH else "…" + n[1 - NAME_LENGTH :] for n in names]
         scores = [max(column.score, 0) for column in columns]
-        bars = axes.barh(range(len(names)), scores, height=0.62, tick_label=shortened)
+        labels = list(map(_shorten, names))
+        bars = axes.barh(range(len(names)), scores, height=0.62, tick_label=labels)
         axes.bar_label(bars, fmt="{:.1%}", padding=4, color=MUTED)
         axes.invert_yaxis()
         axes.margins(x=0.1, y=0.02)
         axes.tick_params(length=0, labelbottom=False, labelcolor=INK)
         axes.spines["bottom"].set_visible(False)
 
-    return svg(draw, 8.8, 0.3 + 0.29 * len(names))
+    return svg(draw, width=8.8, height=0.3 + 0.29 * len(names))
 
 
-def _shares(axes: Axes, across: str, up: str) -> None:
-    axes.set(xlabel=across, ylabel=up, xlim=(0, 1), ylim=(0, 1.02))
+def _shorten(name: str) -> str:
+    return name if len(name) <= MAX_NAME_LENGTH else "…" + name[1 - MAX_NAME_LENGTH :]
+
+
+def _label_percent_axes(axes: Axes, xlabel: str, ylabel: str) -> None:
+    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(0, 1), ylim=(0, 1.02))
     axes.grid()
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
 
 
-def _roc(labels: Floats, probabilities: Floats, axes: Axes) -> None:
-    axes.plot(*roc_curve(labels, probabilities)[:2])
-    axes.axline((0, 0), slope=1, **REFERENCE)
-    _shares(axes, "negative rows flagged", "positive rows found")
+def _draw_roc(task: Task, held_out: HeldOut, axes: Axes) -> None:
+    false_positives, true_positives, _ = roc_curve(held_out.labels, held_out.predictions[:, 1])
+    axes.plot(false_positives, true_positives)
+    axes.axline((0, 0), slope=1, **REFERENCE_LINE)
+    _label_percent_axes(axes, "negative rows flagged", "positive rows found")
 
 
-def _precision(labels: Floats, probabilities: Floats, axes: Axes) -> None:
-    precision, recall, _ = precision_recall_curve(labels, probabilities, drop_intermediate=True)
+def _draw_precision_recall(task: Task, held_out: HeldOut, axes: Axes) -> None:
+    precision, recall, _ = precision_recall_curve(
+        held_out.labels, held_out.predictions[:, 1], drop_intermediate=True
+    )
     axes.plot(recall, precision)
-    axes.axhline(labels.mean(), **REFERENCE)
-    _shares(axes, "positive rows found", "flagged rows that are positive")
+    axes.axhline(held_out.labels.mean(), **REFERENCE_LINE)
+    _label_percent_axes(axes, "positive rows found", "flagged rows that are positive")
 
 
-def _calibration(hits: Floats, probabilities: Floats, axes: Axes) -> None:
-    bins = int(np.clip(len(hits) // 40, 3, 10))
-    observed, predicted = calibration_curve(hits, probabilities, n_bins=bins, strategy="quantile")
+def _draw_calibration(task: Task, held_out: HeldOut, axes: Axes) -> None:
+    _draw_reliability(held_out.labels == 1, held_out.predictions[:, 1], axes)
+
+
+def _draw_top_class_calibration(task: Task, held_out: HeldOut, axes: Axes) -> None:
+    top_classes, probabilities = held_out.predictions.T
+    _draw_reliability(held_out.labels == top_classes, probabilities, axes)
+
+
+def _draw_reliability(came_true: Mask, probabilities: Floats, axes: Axes) -> None:
+    n_bins = int(np.clip(len(came_true) // 40, 3, 10))
+    observed, predicted = calibration_curve(
+        came_true, probabilities, n_bins=n_bins, strategy="quantile"
+    )
     axes.plot(predicted, observed, marker="o", markersize=4, clip_on=False)
-    axes.axline((0, 0), slope=1, **REFERENCE)
-    _shares(axes, "predicted probability", "came true")
+    axes.axline((0, 0), slope=1, **REFERENCE_LINE)
+    _label_percent_axes(axes, "predicted probability", "came true")
 
 
-def _confusion(label: Label, labels: Floats, chosen: Floats, axes: Axes) -> None:
-    common = np.sort(np.argsort(-np.bincount(labels.astype(int)))[:CLASSES_SHOWN])
-    counts = confusion_matrix(labels, chosen, labels=common)
+def _draw_confusion(task: Task, held_out: HeldOut, axes: Axes) -> None:
+    commonest = np.sort(np.argsort(-np.bincount(held_out.labels.astype(int)))[:MAX_CLASSES])
+    counts = confusion_matrix(held_out.labels, held_out.predictions[:, 0], labels=commonest)
     axes.pcolormesh(counts, cmap="Blues", vmax=1.8 * counts.max())
     for (row, column), count in np.ndenumerate(counts):
         axes.text(column + 0.5, row + 0.5, str(count), ha="center", va="center", size=8)
-    places, names = np.arange(len(common)) + 0.5, [str(label.classes[i])[:12] for i in common]
-    axes.set_xticks(places, names, rotation=30, ha="right")
-    axes.set_yticks(places, names)
+    ticks = np.arange(len(commonest)) + 0.5
+    names = [str(task.classes[class_id])[:12] for class_id in commonest]
+    axes.set_xticks(ticks, names, rotation=30, ha="right")
+    axes.set_yticks(ticks, names)
     axes.set(xlabel="predicted", ylabel="actual")
     axes.invert_yaxis()
 
 
-def _scatter(labels: Floats, values: Floats, axes: Axes) -> None:
-    some = slice(None, None, -(-len(labels) // POINTS))
-    axes.scatter(values[some], labels[some], s=9, alpha=0.4, linewidths=0)
-    axes.axline((float(np.median(values)),) * 2, slope=1, **REFERENCE)
+def _draw_scatter(task: Task, held_out: HeldOut, axes: Axes) -> None:
+    values = held_out.predictions[:, 0]
+    stride = -(-len(values) // MAX_POINTS)
+    axes.scatter(values[::stride], held_out.labels[::stride], s=9, alpha=0.4, linewidths=0)
+    median = float(np.median(values))
+    axes.axline((median, median), slope=1, **REFERENCE_LINE)
     axes.set(xlabel="predicted", ylabel="actual")
 
 
-def _residuals(misses: Floats, axes: Axes) -> None:
-    axes.hist(misses, 30, range=tuple(np.quantile(misses, [0.01, 0.99])), rwidth=0.9)
-    axes.axvline(0, **REFERENCE)
+def _draw_residuals(task: Task, held_out: HeldOut, axes: Axes) -> None:
+    residuals = held_out.labels - held_out.predictions[:, 0]
+    axes.hist(residuals, 30, range=tuple(np.quantile(residuals, [0.01, 0.99])), rwidth=0.9)
+    axes.axvline(0, **REFERENCE_LINE)
     axes.set(xlabel="actual less predicted", ylabel="examples")
 
 
-def _training(curve: tuple[float, ...], axes: Axes) -> None:
+def _draw_training(curve: tuple[float, ...], axes: Axes) -> None:
     axes.plot(range(1, len(curve) + 1), curve)
     axes.plot(np.nanargmin(curve) + 1, np.nanmin(curve), "o", color=ACCENT)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="round", ylabel="error")
     axes.grid()
+
+
+_CALIBRATION_CAPTION = "On the dotted line, a probability of 70% comes true 70% of the time."
+_CHART_KINDS = {
+    "roc": _ChartKind("ROC", "The further above the dotted line of chance, the better.", _draw_roc),
+    "precision_recall": _ChartKind(
+        "Precision and recall",
+        "How many flagged rows are right, as more are.",
+        _draw_precision_recall,
+    ),
+    "calibration": _ChartKind("Calibration", _CALIBRATION_CAPTION, _draw_calibration),
+    "top_class_calibration": _ChartKind(
+        "Calibration", _CALIBRATION_CAPTION, _draw_top_class_calibration
+    ),
+    "confusion": _ChartKind("Confusion", "Examples of the commonest classes.", _draw_confusion),
+    "scatter": _ChartKind(
+        "Predicted and actual", "The nearer the dotted line, the better.", _draw_scatter
+    ),
+    "residuals": _ChartKind("Residuals", "By how much the predictions miss.", _draw_residuals),
+}

@@ -1,23 +1,31 @@
 """Gather what the report shows, and fill in its template."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import Any
 
 import jinja2
 import numpy as np
 
-from relnet.explaining.wording import relative
+from relnet.display import format_number
+from relnet.errors import option
+from relnet.explaining.explain import explain_model, find_held_out
+from relnet.explaining.importance import Importance
+from relnet.explaining.reasons import find_reasons
+from relnet.features.examples import Examples
 from relnet.features.keys import key_texts
-from relnet.model.explanation import explain_model, held_out_examples
+from relnet.inputs.base import relative_path
+from relnet.leaks.label import SUSPECT_SHARE
 from relnet.model.snapshot import Snapshot
-from relnet.model.text import number
+from relnet.plan.tree import Plan
 from relnet.reporting.baseline import target_alone
 from relnet.reporting.charts import charts, importance_chart
 from relnet.reporting.diagram import COLOURS, schema_diagram
-from relnet.training.leaks import TELLING
 
-COLUMNS_SHOWN, REASONS, CANDIDATES = 8, 3, 24
-SHOWN_QUANTILES = (0.995, 0.9, 0.1, 0.005)
+MAX_COLUMNS_SHOWN = 8
+MAX_REASONS = 3
+MAX_CANDIDATES = 24
+# The explained rows are those at these quantiles of the predictions.
+EXPLAINED_QUANTILES = (0.995, 0.9, 0.1, 0.005)
 
 METRICS = {
     "auroc": ("AUROC", "How often a positive row scores above a negative one"),
@@ -33,17 +41,44 @@ METRICS = {
 
 
 def render(snapshot: Snapshot, database: str, model_id: str) -> str:
-    contents, explanation = snapshot.contents, explain_model(snapshot)
-    plan, summary = contents.plan, contents.summary
-    examples, _ = held_out_examples(snapshot)
-    columns = explanation.importance[:COLUMNS_SHOWN]
-    visits = Counter(node.table for node in plan.root.descend())
-    places = (relative(c.path, plan.target) if visits[c.table] > 1 else c.table for c in columns)
-    names = [f"{place or c.table}.{c.column}" for place, c in zip(places, columns, strict=True)]
-    rows = {name: len(table.numbers) - 1 for name, table in snapshot.arrays.tables.items()}
+    """Return the report on a model, as it is opened on the database that it was fitted on."""
+    artifact = snapshot.artifact
+    plan = artifact.plan
+    summary = artifact.summary
+    task = artifact.ensemble.task
+    arrays = snapshot.data.arrays
+    explanation = explain_model(snapshot.explainer, artifact.held_out)
+    held_out_examples, _ = find_held_out(snapshot.explainer, artifact.held_out.sample)
+    top_columns = explanation.importance[:MAX_COLUMNS_SHOWN]
+    top_names = [_column_name(plan, column) for column in top_columns]
+    row_counts = {name: table.n_rows for name, table in arrays.tables.items()}
     left_out = defaultdict(list)
     for item in summary.task.left_out:
         left_out[item.what, item.reason].append(item.name)
+    return _template().render(
+        database=database,
+        model_id=model_id,
+        plan=plan,
+        summary=summary,
+        task=summary.task,
+        trivial_guess=task.trivial_guess,
+        metrics={name: words for name, words in METRICS.items() if name in summary.metrics},
+        alone=target_alone(arrays, held_out_examples, task),
+        charts=list(charts(task, artifact.held_out, summary.curve)),
+        explanation=explanation,
+        top_columns=top_names,
+        importance=importance_chart(top_columns, top_names) if top_columns else "",
+        path_scores={path.path: max(path.score, 0) for path in explanation.paths},
+        diagram=schema_diagram(plan, summary.task.table_classes, row_counts),
+        colours=COLOURS,
+        examples=_explained_rows(snapshot, held_out_examples),
+        left_out=left_out,
+        suspect_share=SUSPECT_SHARE,
+        option=option,
+    )
+
+
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("relnet", "reporting"),
         autoescape=True,
@@ -51,48 +86,34 @@ def render(snapshot: Snapshot, database: str, model_id: str) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "relative": relative}
-    return environment.get_template("page.html").render(
-        database=database,
-        model_id=model_id,
-        plan=plan,
-        summary=summary,
-        task=summary.task,
-        metrics={name: words for name, words in METRICS.items() if name in summary.metrics},
-        alone=target_alone(snapshot.arrays, examples, contents.label),
-        charts=list(charts(contents.label, contents.held_out, summary.curve)),
-        explanation=explanation,
-        top_columns=names,
-        importance=importance_chart(columns, names) if columns else "",
-        path_scores={path.path: max(path.score, 0) for path in explanation.paths},
-        diagram=schema_diagram(plan, summary.task.table_classes, rows),
-        colours=COLOURS,
-        examples=_explained(snapshot, np.unique(examples.fingerprints)),
-        left_out=left_out,
-        telling=TELLING,
-    )
+    environment.filters |= {"number": format_number, "relative": relative_path}
+    return environment.get_template("page.html")
 
 
-def _explained(snapshot: Snapshot, among: Any) -> list[dict[str, Any]]:
-    """A few rows, from the highest predictions to the lowest."""
-    rows = np.flatnonzero(np.isin(snapshot.examples.fingerprints, among))
-    predictions, label = snapshot.scores(snapshot.examples.keys.take(rows)), snapshot.contents.label
-    watched = {"regression": predictions[:, 0], "binary": predictions[:, 1]}
-    values = watched.get(label.kind, predictions.max(axis=1))
-    ranks = dict.fromkeys(round(share * (len(rows) - 1)) for share in SHOWN_QUANTILES)
-    chosen = np.argsort(values)[list(ranks)]
-    reasons = snapshot.reasons(rows[chosen], REASONS, CANDIDATES).to_pylist()
-    keys = key_texts(snapshot.examples.keys.take(rows[chosen])).to_pylist()
+def _column_name(plan: Plan, column: Importance) -> str:
+    """Name a column by its table, or by its path where several paths reach that table."""
+    n_paths = sum(node.table == column.table for node in plan.nodes)
+    path = relative_path(column.path, plan.target)
+    return f"{path if path and n_paths > 1 else column.table}.{column.column}"
 
-    column = label.name.removeprefix(f"{snapshot.contents.plan.target}.")
 
-    def verdict(row: int) -> str:
-        if label.kind == "regression":
-            return "{} (90% between {} and {})".format(*map(number, predictions[row]))
-        name = label.classes[1 if label.kind == "binary" else predictions[row].argmax()]
-        return f"{values[row]:.0%} chance that {column} = {name}"
-
+def _explained_rows(snapshot: Snapshot, held_out: Examples) -> list[dict[str, Any]]:
+    """Explain a few held-out rows, from the highest predictions to the lowest."""
+    task = snapshot.artifact.ensemble.task
+    examples = snapshot.data.examples
+    examples = examples.take(np.flatnonzero(np.isin(examples.fingerprints, held_out.fingerprints)))
+    predictions = snapshot.scores(examples.keys)
+    values = predictions[np.arange(len(examples)), task.explained_column(predictions)]
+    ranks = dict.fromkeys(round(share * (len(examples) - 1)) for share in EXPLAINED_QUANTILES)
+    positions = np.argsort(values)[list(ranks)]
+    shown = examples.take(positions)
+    reasons = find_reasons(snapshot.explainer, shown, MAX_REASONS, MAX_CANDIDATES).to_pylist()
+    label_column = task.name.removeprefix(f"{snapshot.artifact.plan.target}.")
     return [
-        {"key": key, "verdict": verdict(row), "reasons": [r for r in reasons if r["example"] == i]}
-        for i, (key, row) in enumerate(zip(keys, chosen, strict=True))
+        {
+            "key": key,
+            "verdict": task.verdict(predictions[positions[example]], label_column),
+            "reasons": [reason for reason in reasons if reason["example"] == example],
+        }
+        for example, key in enumerate(key_texts(shown.keys).to_pylist())
     ]

@@ -6,7 +6,7 @@ from typing import Literal
 
 from relnet.errors import RelnetError
 from relnet.schema import names, values
-from relnet.schema.formats import find_spelling, spellings_for
+from relnet.schema.formats import detect_format, formats_for
 from relnet.schema.profile import (
     NumberProfile,
     TextProfile,
@@ -19,38 +19,54 @@ from relnet.sources.database import Database
 from relnet.sources.sql import quote
 
 InputKind = Literal["number", "category", "date", "text", "identity"]
-Kind = InputKind | Literal["identifier", "split", "constant", "unsupported"]
+ColumnKind = InputKind | Literal["identifier", "split", "constant", "unsupported"]
 
-TRAIN, VALIDATION, TEST = (
-    ("train", "training"),
-    ("val", "valid", "validation", "dev"),
-    ("test", "testing", "holdout"),
-)
-NEAR_UNIQUE = 0.9  # share of distinct values from which a column names its rows
-JUDGED_FROM_ROWS = 20  # in fewer rows, distinct numbers are no sign of a numbering
-WORDS_IN_TEXT = 3.5  # mean words from which values are prose, not names
-_WORD = re.compile(r"(?<!\S)[^\W\d]")
+# These are the values by which a split column assigns its rows.
+TRAIN = ("train", "training")
+VALIDATION = ("val", "valid", "validation", "dev")
+TEST = ("test", "testing", "holdout")
+
+# A column identifies its rows if this share of its values is distinct.
+IDENTIFIER_SHARE = 0.9
+# This share is enough if the column is called a name or an address.
+NAME_IDENTIFIER_SHARE = 0.5
+# In fewer rows than this, distinct numbers are no sign of a numbering.
+MIN_NUMBERED_ROWS = 20
+# Free text has more distinct values than this.
+MIN_DISTINCT_TEXTS = 20
+# Values with this many words on average are prose, and not names.
+MIN_MEAN_WORDS = 3.5
+# More than this many are enough if the column's name suggests prose.
+MIN_MEAN_WORDS_IF_NAMED = 1.5
+# Numbers get an origin if their range is less than this share of their size.
+NARROW_RANGE = 1e-3
+
+_WORD_START = re.compile(r"(?<!\S)[^\W\d]")
 
 
 @dataclass(frozen=True)
 class Column:
+    """A column's kind and format, and the facts about its values that shape its inputs."""
+
     name: str
-    kind: Kind
+    kind: ColumnKind
     format: str = "plain"
     has_missing: bool = False
-    distinct: int = 0  # for categories
-    has_hours: bool = False  # for dates
-    spans_days: bool = False
-    origin: float = 0.0  # subtracted from numbers whose differences float32 would lose
+    distinct: int = 0  # It is counted only for categories.
+    has_hours: bool = False  # It tells whether any date has a time of day.
+    spans_days: bool = False  # It tells whether any two dates lie a day or more apart.
+    origin: float = 0.0  # It is subtracted from numbers whose differences float32 would lose.
 
 
 def column_sql(database: Database, table: str, column: Column, alias: str = "") -> str:
-    """A number as DOUBLE, a date as microseconds, and anything else as a category's text."""
-    convert = {"number": values.as_number, "date": values.as_timestamp}.get(
-        column.kind, values.as_category
-    )
-    value = (f"{alias}." if alias else "") + quote(column.name)
-    return convert(value, database.stored_type(table, column.name), column.format)
+    """Return SQL for a number as a DOUBLE, a date as microseconds, or else a category's text."""
+    value = f"{alias}.{quote(column.name)}" if alias else quote(column.name)
+    type_ = database.stored_type(table, column.name)
+    if column.kind == "number":
+        return values.as_number(value, type_, column.format)
+    if column.kind == "date":
+        return values.as_timestamp(value, type_, column.format)
+    return values.as_category(value, type_, column.format)
 
 
 def judge_columns(
@@ -60,132 +76,190 @@ def judge_columns(
     stated: dict[str, str],
     trusted: tuple[str, ...] = (),
 ) -> dict[str, Column]:
-    """`stated` holds the kinds from the TOML. `trusted` columns are never identifiers."""
+    """Decide what each of these loaded columns holds, and measure its numbers and dates.
+
+    `stated` holds the kinds from the TOML. The `trusted` columns are never identifiers.
+    """
     judged = {}
     for name in columns:
         if name in stated:
             judged[name] = state_column(database, table, name, stated[name])
         else:
             judged[name] = judge_column(database, table, name, name in trusted)
+
     measured = [column for column in judged.values() if column.kind in ("number", "date")]
-    in_days = {"number": "", "date": f" / {values.DAY}"}
-    numbers = [column_sql(database, table, column) + in_days[column.kind] for column in measured]
-    profiles = profile_numbers(database, table, numbers)
-    for column, profile in zip(measured, profiles, strict=True):
-        is_trusted = column.name in stated or column.name in trusted
-        judged[column.name] = _refine(database, table, column, profile, is_trusted)
+    numbers = [_number_or_days_sql(database, table, column) for column in measured]
+    for column, profile in zip(measured, profile_numbers(database, table, numbers), strict=True):
+        if column.kind == "date":
+            judged[column.name] = _refine_date(database, table, column, profile)
+        else:
+            is_trusted = column.name in stated or column.name in trusted
+            judged[column.name] = _refine_number(database, table, column, profile, is_trusted)
     return judged
 
 
-def state_column(database: Database, table: str, name: str, stated: str) -> Column:
-    kind, _, spelling = stated.partition("-")
-    if kind == "number":
-        return redetect_format(database, table, Column(name, "number", spelling or "plain"))
-    if kind == "date":
-        return redetect_format(database, table, Column(name, "date", spelling or "iso"))
-    profile = profile_text(database, table, name)
-    return _category(database, table, name, profile) if kind == "category" else Column(name, "text")
-
-
-def redetect_format(database: Database, table: str, column: Column) -> Column:
-    """A column of known kind, with the spelling that it has in this database."""
-    if column.kind not in ("number", "date"):
-        return column
-    type_ = database.stored_type(table, column.name)
-    native = values.is_quantity(type_) if column.kind == "number" else values.is_temporal(type_)
-    if native or not (profile := profile_text(database, table, column.name)).filled:
-        return column
-    spellings = spellings_for(column.kind)
-    spelling = find_spelling(database, table, column.name, profile, spellings, column.format)
-    if spelling is None:
-        raise RelnetError(
-            f"{table}.{column.name} should hold {column.kind}s, but has values such as "
-            f"'{min(profile.sample, key=lambda v: v[:1].isdigit())[:40]}'. Correct or empty them."
-        )
-    return replace(column, format=spelling)
-
-
-def suggests_date(table: Table, name: str) -> bool:
-    return names.names_a_date(name) or bool(re.search("DATE|TIME", table.types.get(name, "")))
-
-
 def judge_column(database: Database, table: str, name: str, trusted: bool) -> Column:
+    """Decide the kind and format of one loaded column, without measuring numbers or dates."""
     type_ = database.stored_type(table, name)
     if values.is_temporal(type_):
         return Column(name, "date", "iso")
     may_be_date = table in database.tables and suggests_date(database.tables[table], name)
-    is_number = values.is_quantity(type_)
-    if is_number and not (may_be_date and values.is_numeric(type_)):
+    may_be_numeric_date = may_be_date and values.is_numeric(type_)
+    if values.is_quantity(type_) and not may_be_numeric_date:
         return Column(name, "number")
-    if not (is_number or values.is_textual(type_)):
+    if not (values.is_quantity(type_) or values.is_textual(type_)):
         return Column(name, "unsupported")
 
     profile = profile_text(database, table, name)
     # Nearly anything is a number, so dates come first.
-    dates = spellings_for("date") if may_be_date else values.TEXT_DATE_SPELLINGS
-    if not names.plainly_names_a_date(name):
-        dates = tuple(spelling for spelling in dates if spelling != "serial")
-    if spelling := find_spelling(database, table, name, profile, dates):
-        return Column(name, "date", spelling)
-    zero_padded = any(re.fullmatch(r"\s*0\d+\s*", value) for value in profile.sample)
-    if not zero_padded and (
-        spelling := find_spelling(database, table, name, profile, values.NUMBER_SPELLINGS)
-    ):
-        return Column(name, "number", spelling)
+    date_format = detect_format(database, table, name, profile, _date_formats(name, may_be_date))
+    if date_format:
+        return Column(name, "date", date_format)
+    is_zero_padded = any(re.fullmatch(r"\s*0\d+\s*", text) for text in profile.sample)
+    if not is_zero_padded:
+        number_format = detect_format(database, table, name, profile, values.NUMBER_FORMATS)
+        if number_format:
+            return Column(name, "number", number_format)
     return _judge_text(database, table, name, profile, trusted)
+
+
+def state_column(database: Database, table: str, name: str, stated: str) -> Column:
+    """Describe a column whose kind the user has stated, such as "text" or "date-dmy"."""
+    kind, _, format_ = stated.partition("-")
+    if kind == "number":
+        return redetect_format(database, table, Column(name, "number", format_ or "plain"))
+    if kind == "date":
+        return redetect_format(database, table, Column(name, "date", format_ or "iso"))
+    if kind == "category":
+        return _category(database, table, name, profile_text(database, table, name))
+    return Column(name, "text")
+
+
+def redetect_format(database: Database, table: str, column: Column) -> Column:
+    """Return a column of known kind with the format that it has in this database."""
+    if column.kind not in ("number", "date"):
+        return column
+    type_ = database.stored_type(table, column.name)
+    is_native = values.is_quantity(type_) if column.kind == "number" else values.is_temporal(type_)
+    if is_native:
+        return column
+    profile = profile_text(database, table, column.name)
+    if not profile.n_filled:
+        return column
+    formats = formats_for(column.kind)
+    format_ = detect_format(database, table, column.name, profile, formats, column.format)
+    if format_ is None:
+        # A value that starts with no digit is the likeliest to be at fault.
+        example = min(profile.sample, key=lambda text: text[:1].isdigit())
+        raise RelnetError(
+            f"{table}.{column.name} should hold {column.kind}s, but has values such as "
+            f"'{example[:40]}'. Correct or empty them."
+        )
+    return replace(column, format=format_)
+
+
+def suggests_date(table: Table, name: str) -> bool:
+    """Tell whether a column's name or declared type suggests that it holds dates."""
+    return names.names_a_date(name) or bool(re.search("DATE|TIME", table.types.get(name, "")))
+
+
+def _date_formats(name: str, may_be_date: bool) -> tuple[str, ...]:
+    """Return the date formats to try. Numbers read as dates only where the column suggests it."""
+    if not may_be_date:
+        return values.TEXT_DATE_FORMATS
+    if names.plainly_names_a_date(name):
+        return formats_for("date")
+    # In `lap_time`, unlike `sold_on`, 45000 is no spreadsheet's day.
+    return tuple(format_ for format_ in formats_for("date") if format_ != "serial")
 
 
 def _judge_text(
     database: Database, table: str, name: str, profile: TextProfile, trusted: bool
 ) -> Column:
-    folded = {value.strip().lower() for value in profile.sample}
-    if len(folded) > 1 and folded <= {*TRAIN, *VALIDATION, *TEST} and folded & {*TRAIN}:
+    """Decide the kind of a column that holds neither numbers nor dates."""
+    if _is_split(profile):
         return Column(name, "split")
     category = _category(database, table, name, profile)
     if trusted or category.kind == "constant":
         return category
-    mean_words = sum(len(_WORD.findall(value)) for value in profile.sample) / len(profile.sample)
-    names_rows = names.names_a_person(name) or {"name", "address"} & {*names.words(name)}
-    varied = profile.distinct > max(JUDGED_FROM_ROWS, min(profile.filled / 5, 200))
-    is_prose = names.names_prose(name) and mean_words > 1.5
-    if varied and not names_rows and (mean_words >= WORDS_IN_TEXT or is_prose):
+    if names.names_a_person(name):
+        return Column(name, "identifier")
+    is_name_or_address = not {"name", "address"}.isdisjoint(names.words(name))
+    if not is_name_or_address and _is_free_text(name, profile):
         return Column(name, "text")
-    unique_from = 0.5 if names_rows else NEAR_UNIQUE
-    if names.names_a_person(name) or profile.distinct >= max(2, unique_from * profile.filled):
+    identifier_share = NAME_IDENTIFIER_SHARE if is_name_or_address else IDENTIFIER_SHARE
+    if profile.n_distinct >= max(2, identifier_share * profile.n_filled):
         return Column(name, "identifier")
     return category
 
 
+def _is_split(profile: TextProfile) -> bool:
+    folded = {text.strip().lower() for text in profile.sample}
+    has_only_split_values = folded <= {*TRAIN, *VALIDATION, *TEST}
+    return len(folded) > 1 and has_only_split_values and not folded.isdisjoint(TRAIN)
+
+
+def _is_free_text(name: str, profile: TextProfile) -> bool:
+    # Long values that repeat a lot are still categories.
+    max_categories = max(MIN_DISTINCT_TEXTS, min(profile.n_filled / 5, 200))
+    if profile.n_distinct <= max_categories:
+        return False
+    n_words = sum(len(_WORD_START.findall(text)) for text in profile.sample)
+    mean_words = n_words / len(profile.sample)
+    if names.names_prose(name):
+        return mean_words > MIN_MEAN_WORDS_IF_NAMED
+    return mean_words >= MIN_MEAN_WORDS
+
+
 def _category(database: Database, table: str, name: str, profile: TextProfile) -> Column:
-    has_missing = profile.filled < database.row_count(table)
-    if profile.distinct + has_missing < 2:
+    """Describe a column as a category, or as a constant if it is the same in every row."""
+    has_missing = profile.n_filled < database.row_count(table)
+    if profile.n_distinct == 0 or (profile.n_distinct == 1 and not has_missing):
         return Column(name, "constant")
-    codes = profile.distinct > 1 and all(re.fullmatch("[A-Z]{2,5}", v) for v in profile.sample)
-    return Column(name, "category", "codes" if codes else "plain", has_missing, profile.distinct)
+    is_in_capitals = all(re.fullmatch("[A-Z]{2,5}", text) for text in profile.sample)
+    format_ = "codes" if profile.n_distinct > 1 and is_in_capitals else "plain"
+    return Column(name, "category", format_, has_missing=has_missing, distinct=profile.n_distinct)
 
 
-def _refine(
+def _number_or_days_sql(database: Database, table: str, column: Column) -> str:
+    """Measure a date in days, so that it is a whole number unless it has a time of day."""
+    sql = column_sql(database, table, column)
+    return f"{sql} / {values.DAY}" if column.kind == "date" else sql
+
+
+def _refine_date(database: Database, table: str, column: Column, days: NumberProfile) -> Column:
+    if not days.n_filled:
+        return Column(column.name, "constant")
+    return replace(
+        column,
+        has_missing=days.n_filled < database.row_count(table),
+        has_hours=not days.is_whole,
+        spans_days=days.high - days.low >= 1,
+    )
+
+
+def _refine_number(
     database: Database, table: str, column: Column, profile: NumberProfile, trusted: bool
 ) -> Column:
-    has_missing = profile.filled < database.row_count(table)
-    if not profile.filled or (
-        profile.low == profile.high and not has_missing and column.kind == "number"
-    ):
+    """Complete a column of numbers, which may turn out a constant, an identifier or a code."""
+    has_missing = profile.n_filled < database.row_count(table)
+    if not profile.n_filled or (profile.low == profile.high and not has_missing):
         return Column(column.name, "constant")
-    column = replace(column, has_missing=has_missing)
-    if column.kind == "date":
-        return replace(
-            column, has_hours=not profile.whole, spans_days=profile.high - profile.low >= 1
-        )
-    span = profile.high - profile.low
-    if profile.whole and not trusted:
-        is_code = names.names_a_code(column.name)
-        counts_rows = JUDGED_FROM_ROWS <= profile.filled <= span + 1 <= 1.1 * profile.filled
-        numbered = names.names_a_numbering(column.name) and profile.filled >= JUDGED_FROM_ROWS
-        if is_code or counts_rows or numbered:
-            distinct = count_distinct(database, table, (column.name,))
-            if distinct >= NEAR_UNIQUE * profile.filled:
-                return Column(column.name, "identifier")
-            if is_code:
-                return Column(column.name, "category", "plain", has_missing, distinct)
-    return replace(column, origin=profile.low if span < 1e-3 * abs(profile.low) else 0.0)
+    is_code = names.names_a_code(column.name)
+    if profile.is_whole and not trusted and (is_code or _may_number_rows(column.name, profile)):
+        n_distinct = count_distinct(database, table, (column.name,))
+        if n_distinct >= IDENTIFIER_SHARE * profile.n_filled:
+            return Column(column.name, "identifier")
+        if is_code:
+            return Column(column.name, "category", has_missing=has_missing, distinct=n_distinct)
+    is_narrow = profile.high - profile.low < NARROW_RANGE * abs(profile.low)
+    return replace(column, has_missing=has_missing, origin=profile.low if is_narrow else 0.0)
+
+
+def _may_number_rows(name: str, profile: NumberProfile) -> bool:
+    """Tell whether integers are named like a numbering, or have about one value for each row."""
+    if profile.n_filled < MIN_NUMBERED_ROWS:
+        return False
+    n_possible_values = profile.high - profile.low + 1
+    fills_its_range = profile.n_filled <= n_possible_values <= 1.1 * profile.n_filled
+    return fills_its_range or names.names_a_numbering(name)

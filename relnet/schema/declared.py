@@ -1,27 +1,39 @@
-"""Keys, links and exclusions as the database and the settings state them, in stored spellings."""
+"""Keys, links and exclusions as the database and the settings state them.
+
+Every name is resolved to the letter case in which the database stores it.
+"""
 
 import logging
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
-from relnet.errors import RelnetError, find_name, suggest
+from relnet.errors import RelnetError, find_name, option, suggest
 from relnet.settings import Settings, TableSetting, as_list
-from relnet.sources.catalog import Link
+from relnet.sources.catalog import Link, Table
 from relnet.sources.database import Database
 
 log = logging.getLogger("relnet")
 
 
+class Ignored(NamedTuple):
+    """The tables, and the (table, column) pairs, that the user has asked to ignore."""
+
+    tables: set[str]
+    columns: set[tuple[str, str]]
+
+
 def table_settings(database: Database, settings: Settings) -> dict[str, TableSetting]:
-    resolved = {name: TableSetting(key=list(t.key)) for name, t in database.tables.items()}
+    """Return the settings of every table, with its declared key unless they state another."""
+    resolved = {name: TableSetting(key=list(table.key)) for name, table in database.tables.items()}
     for name, setting in settings.tables.items():
         table = database.table(name)
-        untimed = setting.time is None or setting.time.casefold() == "none"
+        key = [table.column(column) for column in as_list(setting.key)]
         resolved[table.name] = TableSetting(
-            key=[table.column(c) for c in as_list(setting.key)] or list(table.key),
-            kinds={table.column(c): kind for c, kind in setting.kinds.items()},
-            time=(setting.time and "none") if untimed else table.column(str(setting.time)),
-            known_in_advance=[table.column(c) for c in as_list(setting.known_in_advance)],
+            key=key or list(table.key),
+            kinds={table.column(column): kind for column, kind in setting.kinds.items()},
+            time=_resolve_time(table, setting.time),
+            known_in_advance=[table.column(column) for column in as_list(setting.known_in_advance)],
         )
     return resolved
 
@@ -29,28 +41,75 @@ def table_settings(database: Database, settings: Settings) -> dict[str, TableSet
 def stated_links(
     database: Database, settings: Settings, tables: dict[str, TableSetting]
 ) -> list[Link]:
-    """A link in the settings replaces one that the database declares on the same columns."""
+    """Return the database's foreign keys and the links in the settings.
+
+    A link in the settings replaces any that the database declares on the same columns.
+    """
+    links = _foreign_keys(database, tables)
+    for setting in settings.links:
+        unresolved = Link(
+            table=setting.table,
+            columns=tuple(as_list(setting.columns)),
+            parent=setting.parent,
+            parent_columns=tuple(as_list(setting.parent_columns)),
+        )
+        link = _resolve_link(database, unresolved, tables)
+        links = [kept for kept in links if (kept.table, kept.columns) != (link.table, link.columns)]
+        links.append(link)
+    return links
+
+
+def ignored_names(database: Database, patterns: list[str]) -> Ignored:
+    """Return what the patterns of `ignore` match. One that matches nothing is taken for a typo."""
+    ignored = Ignored(tables=set(), columns=set())
+    if not patterns:
+        return ignored
+    columns_by_full_name = {}
+    for table in database.tables.values():
+        for column in table.types:
+            columns_by_full_name[f"{table.name}.{column}"] = (table.name, column)
+
+    for pattern in patterns:
+        tables = _matches(pattern, list(database.tables))
+        full_names = _matches(pattern, list(columns_by_full_name)) if "." in pattern else []
+        if not tables and not full_names:
+            hint = _suggest_ignored(database, pattern, columns_by_full_name)
+            raise RelnetError(
+                f"{option('ignore')} '{pattern}' matches no table and no table.column. {hint}"
+            )
+        ignored.tables.update(tables)
+        ignored.columns.update(columns_by_full_name[name] for name in full_names)
+    return ignored
+
+
+def _resolve_time(table: Table, time: str | None) -> str | None:
+    if time is None:
+        return None
+    if time.casefold() == "none":
+        return "none"
+    return table.column(time)
+
+
+def _foreign_keys(database: Database, tables: dict[str, TableSetting]) -> list[Link]:
+    """Return the links that the database declares, once each, and warn of the broken ones."""
     links = {}
     for table in database.tables.values():
-        for link in table.links:
+        for declared in table.links:
             try:
-                resolved = _resolve(database, link, tables)
-                links[resolved.table, resolved.columns, resolved.parent] = resolved
+                link = _resolve_link(database, declared, tables)
             except RelnetError as error:
                 log.warning("A foreign key of %s is broken, and is not used. %s", table.name, error)
-    for given in settings.links:
-        columns, parent_columns = as_list(given.columns), as_list(given.parent_columns)
-        link = Link(given.table, tuple(columns), given.parent, tuple(parent_columns))
-        link = _resolve(database, link, tables)
-        links = {key: kept for key, kept in links.items() if key[:2] != (link.table, link.columns)}
-        links[link.table, link.columns, link.parent] = link
+            else:
+                links[link.table, link.columns, link.parent] = link
     return list(links.values())
 
 
-def _resolve(database: Database, link: Link, tables: dict[str, TableSetting]) -> Link:
-    child, parent = database.table(link.table), database.table(link.parent)
-    referenced = link.parent_columns or as_list(tables[parent.name].key)
-    if not link.columns or len(referenced) != len(link.columns):
+def _resolve_link(database: Database, link: Link, tables: dict[str, TableSetting]) -> Link:
+    """Resolve a link's names. One that names no parent columns refers to the parent's key."""
+    child = database.table(link.table)
+    parent = database.table(link.parent)
+    parent_columns = link.parent_columns or as_list(tables[parent.name].key)
+    if not link.columns or len(parent_columns) != len(link.columns):
         raise RelnetError(
             f"The link from {child.name} ({', '.join(link.columns)}) to {parent.name} needs as "
             "many parent_columns as columns. State both under `links` in the TOML."
@@ -58,32 +117,28 @@ def _resolve(database: Database, link: Link, tables: dict[str, TableSetting]) ->
     return replace(
         link,
         table=child.name,
-        columns=tuple(map(child.column, link.columns)),
+        columns=tuple(child.column(column) for column in link.columns),
         parent=parent.name,
-        parent_columns=tuple(map(parent.column, referenced)),
+        parent_columns=tuple(parent.column(column) for column in parent_columns),
     )
 
 
-def ignored_names(database: Database, patterns: list[str]) -> tuple[set[str], set[tuple[str, str]]]:
-    """The tables and the columns that --ignore names. A pattern that names nothing is a typo."""
-    if not patterns:
-        return set(), set()
-    columns = {f"{t.name}.{c}": (t.name, c) for t in database.tables.values() for c in t.types}
-    ignored_tables: set[str] = set()
-    ignored_columns: set[tuple[str, str]] = set()
-    for pattern in patterns:
-        tables = _matches(pattern, list(database.tables))
-        found = _matches(pattern, list(columns)) if "." in pattern else []
-        if not tables and not found:
-            owners = [full for full, (_, column) in columns.items() if find_name(pattern, [column])]
-            hint = suggest(owners[0] if owners else pattern, owners or [*database.tables, *columns])
-            raise RelnetError(f"--ignore '{pattern}' matches no table and no table.column. {hint}")
-        ignored_tables.update(tables)
-        ignored_columns.update(columns[name] for name in found)
-    return ignored_tables, ignored_columns
-
-
 def _matches(pattern: str, names: list[str]) -> list[str]:
+    """Return the name that equals the pattern, or else all that match it as a glob."""
     if exact := find_name(pattern, names):
         return [exact]
     return [name for name in names if fnmatchcase(name.casefold(), pattern.casefold())]
+
+
+def _suggest_ignored(
+    database: Database, pattern: str, columns_by_full_name: dict[str, tuple[str, str]]
+) -> str:
+    """Suggest table.column for a column given without its table, or else any similar name."""
+    full_names = [
+        full_name
+        for full_name, (_, column) in columns_by_full_name.items()
+        if find_name(pattern, [column])
+    ]
+    if full_names:
+        return suggest(full_names[0], full_names)
+    return suggest(pattern, [*database.tables, *columns_by_full_name])

@@ -2,61 +2,122 @@
 
 import logging
 import re
+from typing import NamedTuple
 
 from relnet.errors import RelnetError
 from relnet.schema import values
-from relnet.schema.profile import TextProfile, read_sample
+from relnet.schema.profile import TextProfile
 from relnet.sources.database import Database
 
-READABLE_SHARE = 0.95
-STRAY_VALUES = 2  # such as "unknown" among numbers, however often it occurs
-
-# Spellings that can read the same text in two ways, and the kinds that settle it in the TOML.
-RIVALS = {
-    "dmy": ("mdy", "day first or month first", '"date-dmy" or "date-mdy"'),
-    "point": ("comma", "thousands or a decimal comma", '"number-point" or "number-comma"'),
-}
+# A format fits a column if it parses this share of the sampled rows.
+MIN_PARSED_SHARE = 0.95
+# It also fits if it fails on only this many distinct values, such as "unknown" among numbers,
+# however often they occur.
+MAX_STRAY_VALUES = 2
+# Values count as strays only beside at least this many distinct values that parse.
+MIN_VALUES_BESIDE_STRAYS = 5 * MAX_STRAY_VALUES
 
 log = logging.getLogger("relnet")
 
+# This maps each sampled text to its value under one format, or to None if it does not parse.
+_Parsed = dict[str, float | None]
 
-def find_spelling(
+
+class _Ambiguity(NamedTuple):
+    """A second format that can read the same text, and the kinds that settle it in the TOML."""
+
+    rival_format: str
+    readings: str
+    stated_kinds: str
+
+
+_AMBIGUITIES = {
+    "dmy": _Ambiguity("mdy", "day first or month first", '"date-dmy" or "date-mdy"'),
+    "point": _Ambiguity(
+        "comma", "thousands or a decimal comma", '"number-point" or "number-comma"'
+    ),
+}
+
+
+def formats_for(kind: str) -> tuple[str, ...]:
+    """Return every format of the kind "number", or of the kind "date"."""
+    if kind == "number":
+        return values.NUMBER_FORMATS
+    return (*values.TEXT_DATE_FORMATS, *values.NUMERIC_DATE_FORMATS)
+
+
+def detect_format(
     database: Database,
     table: str,
     column: str,
     profile: TextProfile,
-    spellings: tuple[str, ...],
-    known: str = "",
+    formats: tuple[str, ...],
+    preferred: str = "",
 ) -> str | None:
-    """The spelling that reads most of the column, if one reads nearly all. `known` wins a tie."""
+    """Return the format that parses most of a column, or None unless it parses nearly all.
+
+    The `preferred` format wins a tie. Any other tie between two formats that give different
+    values is an error, which asks the user to choose.
+    """
     sample = list(profile.sample)
-    if sum(bool(re.search(r"\d", value)) for value in sample) * 2 <= len(sample):
+    with_digits = [text for text in sample if re.search(r"\d", text)]
+    if len(with_digits) <= len(sample) / 2:
         return None
-    readings = read_sample(database, sample, spellings)
-    read = {name: sum(value is not None for value in found) for name, found in readings.items()}
-    best = max(spellings, key=lambda name: (read[name], name == known))
-    unread = [text for text, value in zip(sample, readings[best], strict=True) if value is None]
-    few_strays = len(unread) <= STRAY_VALUES and read[best] >= 5 * STRAY_VALUES
-    unread_rows = sum(profile.sample[text] for text in unread)
-    if not few_strays and unread_rows > (1 - READABLE_SHARE) * sum(profile.sample.values()):
+
+    parsed = _parse_sample(database, sample, formats)
+    best = max(formats, key=lambda format_: (_count_parsed(parsed[format_]), format_ == preferred))
+    unparsed = [text for text, value in parsed[best].items() if value is None]
+    if not _is_negligible(unparsed, profile):
         return None
-    if best in RIVALS and best != known:
-        rival, question, answers = RIVALS[best]
-        if read.get(rival) == read[best] and readings[rival] != readings[best]:
-            pairs = zip(sample, readings[best], readings[rival], strict=True)
-            example = next(text for text, one, other in pairs if one != other)
-            raise RelnetError(
-                f"{table}.{column} is ambiguous: '{example}' could be {question}. In the TOML, "
-                f'under [tables."{table}".kinds], set "{column}" to {answers}.'
-            )
-    if unread and table in database.tables:
+    if best != preferred:
+        _check_unambiguous(table, column, best, parsed)
+    if unparsed and table in database.tables:
         log.warning(
-            "%s.%s has values such as %r, which read as missing.", table, column, unread[0][:40]
+            "%s.%s has values such as %r, which read as missing.", table, column, unparsed[0][:40]
         )
     return best
 
 
-def spellings_for(kind: str) -> tuple[str, ...]:
-    if kind == "number":
-        return values.NUMBER_SPELLINGS
-    return (*values.TEXT_DATE_SPELLINGS, *values.NUMERIC_DATE_SPELLINGS)
+def _parse_sample(
+    database: Database, sample: list[str], formats: tuple[str, ...]
+) -> dict[str, _Parsed]:
+    """Parse the sampled texts under every format, in one query."""
+    expressions = []
+    for format_ in formats:
+        parse = values.as_number if format_ in values.NUMBER_FORMATS else values.as_timestamp
+        expressions.append(parse("v", "VARCHAR", format_))
+    query = f"SELECT {', '.join(expressions)} FROM unnest(?::VARCHAR[]) t(v)"
+    rows = database.rows(query, [sample])
+    parsed = {}
+    for i, format_ in enumerate(formats):
+        parsed[format_] = {text: row[i] for text, row in zip(sample, rows, strict=True)}
+    return parsed
+
+
+def _count_parsed(parsed: _Parsed) -> int:
+    return sum(1 for value in parsed.values() if value is not None)
+
+
+def _is_negligible(unparsed: list[str], profile: TextProfile) -> bool:
+    """Tell whether the texts that did not parse are a few strays, or fill only a few rows."""
+    n_parsed = len(profile.sample) - len(unparsed)
+    if len(unparsed) <= MAX_STRAY_VALUES and n_parsed >= MIN_VALUES_BESIDE_STRAYS:
+        return True
+    n_unparsed_rows = sum(profile.sample[text] for text in unparsed)
+    return n_unparsed_rows <= (1 - MIN_PARSED_SHARE) * sum(profile.sample.values())
+
+
+def _check_unambiguous(table: str, column: str, best: str, parsed: dict[str, _Parsed]) -> None:
+    """Fail if a rival format parses as many texts as the best one, but to other values."""
+    ambiguity = _AMBIGUITIES.get(best)
+    if ambiguity is None or ambiguity.rival_format not in parsed:
+        return
+    by_rival = parsed[ambiguity.rival_format]
+    if _count_parsed(by_rival) != _count_parsed(parsed[best]):
+        return
+    for text, value in parsed[best].items():
+        if value != by_rival[text]:
+            raise RelnetError(
+                f"{table}.{column} is ambiguous: '{text}' could be {ambiguity.readings}. In the "
+                f'TOML, under [tables."{table}".kinds], set "{column}" to {ambiguity.stated_kinds}.'
+            )

@@ -4,66 +4,63 @@ from dataclasses import dataclass
 
 from relnet.schema import values
 from relnet.sources.database import Database
-from relnet.sources.sql import quote
+from relnet.sources.sql import quote, quote_all
 
 SAMPLED_VALUES = 200
 
 
 @dataclass(frozen=True)
 class TextProfile:
-    filled: int
-    distinct: int
-    sample: dict[str, int]  # some of the distinct values, and how often each occurs
+    """The values of a column read as text, without those that mark absence."""
+
+    n_filled: int
+    n_distinct: int
+    sample: dict[str, int]  # It maps some of the distinct values to how often each occurs.
 
 
 @dataclass(frozen=True)
 class NumberProfile:
-    filled: int
+    """The range of a column's numbers. Only `n_filled` has a meaning if there are none."""
+
+    n_filled: int
     low: float
     high: float
-    whole: bool
+    is_whole: bool
 
 
 def profile_text(database: Database, table: str, column: str) -> TextProfile:
-    filled, distinct, sample = database.row(
+    """Count a column's values as text, and sample the distinct ones by their hash."""
+    n_filled, n_distinct, sample = database.row(
         f"""SELECT coalesce(sum(n), 0), count(*), min_by((v, n), hash(v), {SAMPLED_VALUES})
             FROM (SELECT {quote(column)}::VARCHAR AS v, count(*) AS n
                   FROM {quote(table)} GROUP BY 1)
             WHERE NOT {values.is_missing("v")}"""
     )
-    return TextProfile(filled, distinct, dict(sample or ()))
+    return TextProfile(n_filled, n_distinct, dict(sample or ()))
 
 
 def profile_numbers(database: Database, table: str, numbers: list[str]) -> list[NumberProfile]:
-    """One pass for all of a table's numbers, each given as SQL."""
+    """Profile several numbers, each given as SQL, in one pass over their table."""
     if not numbers:
         return []
-    named = ", ".join(f"{number} AS c{i}" for i, number in enumerate(numbers))
+    selected = ", ".join(f"{number} AS c{i}" for i, number in enumerate(numbers))
     row = database.row(
         f"""SELECT count(COLUMNS(*)), min(COLUMNS(*)), max(COLUMNS(*)), max(abs(COLUMNS(*) % 1)) = 0
-            FROM (SELECT {named} FROM {quote(table)})"""
+            FROM (SELECT {selected} FROM {quote(table)})"""
     )
-    return [NumberProfile(*row[i :: len(numbers)]) for i in range(len(numbers))]
-
-
-def read_sample(
-    database: Database, sample: list[str], spellings: tuple[str, ...]
-) -> dict[str, tuple[float | None, ...]]:
-    """What the sampled values come to under each spelling."""
-    readings = ", ".join(
-        (values.as_number if name in values.NUMBER_SPELLINGS else values.as_timestamp)(
-            "v", "VARCHAR", name
-        )
-        for name in spellings
-    )
-    query = f"SELECT {readings} FROM unnest(?::VARCHAR[]) t(v)"
-    rows = database.workspace.execute(query, [sample]).fetchall()
-    return dict(zip(spellings, zip(*rows, strict=True), strict=True))
+    # The row holds the first statistic for every number, then the second, and so on.
+    profiles = []
+    for i in range(len(numbers)):
+        n_filled, low, high, is_whole = row[i :: len(numbers)]
+        profiles.append(NumberProfile(n_filled, low, high, is_whole))
+    return profiles
 
 
 def count_distinct(database: Database, table: str, columns: tuple[str, ...]) -> int:
-    """Distinct combinations, leaving out those with a NULL."""
-    filled = " AND ".join(f"{quote(column)} IS NOT NULL" for column in columns)
-    listed = ", ".join(map(quote, columns))
-    query = f"SELECT count(*) FROM (SELECT DISTINCT {listed} FROM {quote(table)} WHERE {filled})"
-    return database.row(query)[0]
+    """Count the distinct combinations of these columns, leaving out those with a NULL."""
+    is_filled = " AND ".join(f"{quote(column)} IS NOT NULL" for column in columns)
+    (n_distinct,) = database.row(
+        f"""SELECT count(*)
+            FROM (SELECT DISTINCT {quote_all(columns)} FROM {quote(table)} WHERE {is_filled})"""
+    )
+    return n_distinct

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 
 from relnet.errors import RelnetError, find_name
 from relnet.schema import names
@@ -16,126 +16,116 @@ from relnet.sources.catalog import ROWID, Link
 from relnet.sources.database import Database
 from relnet.sources.ownership import holds_predictions
 
+# Undeclared links are sought this far from the target, unless the depth asks for more.
 DISCOVERED_HOPS = 5
+
+# A column with no declared type may hold text too.
+_TEXT_TYPE = re.compile("CHAR|TEXT|^$", re.IGNORECASE)
 
 
 class Schema:
+    """The keys, links and column kinds of a database, as stated or else as inferred."""
+
     def __init__(self, database: Database, settings: Settings) -> None:
         self.database = database
         self.stated = table_settings(database, settings)
-        self.ignored_tables, self.ignored_columns = ignored_names(
-            database, as_list(settings.ignore)
-        )
+        ignored = ignored_names(database, as_list(settings.ignore))
+        self.ignored_tables = ignored.tables
+        self.ignored_columns = ignored.columns
         self._stated_links = stated_links(database, settings, self.stated)
-        self._named = {database.table(n).name for n in (settings.target, *settings.tables) if n}
-        self._named |= {database.table(n).name for k in settings.links for n in (k.table, k.parent)}
-        self._named |= {name for name in database.tables if find_name(name, [settings.over or ""])}
+        self._named_tables = _tables_named_in(settings, database)
         self._target = database.table(settings.target).name if settings.target else None
-        self._reach = max(DISCOVERED_HOPS, settings.depth or 0)
+        self._discovered_hops = max(DISCOVERED_HOPS, settings.depth or 0)
         self._columns: dict[str, dict[str, Column]] = {}
         self._counts: dict[Link, LinkCounts] = {}
         self._keys: dict[str, tuple[str, ...]] = {}
 
     @cached_property
     def links(self) -> list[Link]:
-        """Stated and inferred, in an order that does not depend on how the database lists them."""
-        inferred = self._discovery.links(self._stated_links, self._target, self._reach)
-        return sorted(self._stated_links + inferred, key=lambda k: (k.table, k.parent, k.columns))
+        """Return the stated and inferred links, sorted so that the database's order is no input."""
+        inferred = self._discovery.links(self._stated_links, self._target, self._discovered_hops)
+        links = self._stated_links + inferred
+        return sorted(links, key=lambda link: (link.table, link.parent, link.columns))
 
     def doubtful_links(self) -> list[Link]:
+        """Return the links that only values suggest. They are not used until they are stated."""
         return self._discovery.doubtful(self.links)
 
-    @cached_property
-    def _discovery(self) -> Discovery:
-        columns = {
-            name: [
-                c
-                for c, type_ in table.types.items()
-                if type_ != "BLOB" and (name, c) not in self.ignored_columns
-            ]
-            for name, table in self.database.tables.items()
-            if not self.exclusion(name)
-        }
-        keys = {name: tuple(as_list(stated.key)) for name, stated in self.stated.items()}
-        return Discovery(self.database, columns, keys, self.load)
-
     def exclusion(self, name: str) -> str | None:
-        """Why a table is never an input, where its declaration already tells."""
+        """Return why a table is never an input, where its declaration already tells."""
         table = self.database.tables[name]
         if name in self.ignored_tables:
             return "ignored"
         if holds_predictions(table):
             return "holds relnet's predictions"
-        if table.is_view and name not in self._named:
+        if table.is_view and name not in self._named_tables:
             return "a view that the settings do not name"
         return None
 
     def load(self, name: str) -> None:
+        """Make the columns that are needed from a table readable in the workspace."""
         table = self.database.tables[name]
-        needed = set(as_list(self.stated[name].key))
+        stated_key = self._stated_key(name)
+        needed = set(stated_key)
         for link in self._stated_links:
-            needed.update(
-                link.columns * (link.table == name), link.parent_columns * (link.parent == name)
-            )
-        needed |= {
-            column
-            for column, type_ in table.types.items()
-            # Options such as --where may name any column of the target.
-            if name == self._target or (self._is_read(name, column) and type_ != "BLOB")
-        }
-        if name == self._target and not self.stated[name].key and table.has_rowid:
-            needed.add(ROWID)
+            if link.table == name:
+                needed.update(link.columns)
+            if link.parent == name:
+                needed.update(link.parent_columns)
+        if name == self._target:
+            # Options such as `where` may name any column of the target.
+            needed.update(table.types)
+            if not stated_key and table.has_rowid:
+                needed.add(ROWID)
+        else:
+            for column, type_ in table.types.items():
+                if type_ != "BLOB" and self._is_read(name, column):
+                    needed.add(column)
         self.database.load(name, needed)
 
     def link_columns(self, name: str) -> set[str]:
+        """Return the columns of a table that refer to other rows."""
         return {column for link in self.links if link.table == name for column in link.columns}
 
     def key(self, name: str) -> tuple[str, ...]:
-        """The stated key, else what links refer to, else a unique column named like a key."""
+        """Return the stated key, else what links refer to, else a unique column named like a key.
+
+        The result is empty if the table has no key.
+        """
         if name not in self._keys:
-            self._keys[name] = tuple(as_list(self.stated[name].key)) or self._likely_key(name)
+            self._keys[name] = self._stated_key(name) or self._infer_key(name)
         return self._keys[name]
 
     def attributes(self, name: str) -> list[str]:
-        """Columns that say something about a row, rather than name it or another row."""
+        """Return the columns that describe a row, rather than identify it or another row."""
         key = self.key(name)
-        naming = self.link_columns(name) | {*(key if len(key) == 1 else ())}
-        naming |= {
-            k.parent_columns[0] for k in self.links if k.parent == name and len(k.columns) == 1
-        }
-        return [column for column in self.database.tables[name].types if column not in naming]
+        identifying = self.link_columns(name)
+        if len(key) == 1:
+            identifying.update(key)
+        for link in self.links:
+            if link.parent == name and len(link.parent_columns) == 1:
+                identifying.update(link.parent_columns)
+        return [column for column in self.database.tables[name].types if column not in identifying]
 
     def columns(self, name: str) -> dict[str, Column]:
-        """The attributes that are read, with their kinds."""
+        """Return the attributes of a table that are read, with their kinds."""
         if name not in self._columns:
-            self.load(name)
-            table, key = self.database.tables[name], self.key(name)
-            wanted = [c for c in self.attributes(name) if self._is_read(name, c)]
-            readable = [column for column in wanted if table.types[column] != "BLOB"]
-            probed = [
-                c
-                for c in readable
-                if (name, c) in self.ignored_columns and not self.may_date(name, c)
-            ]
-            judge = partial(
-                judge_columns, self.database, name, stated=dict(self.stated[name].kinds)
-            )
-            judged = judge(
-                [c for c in readable if c not in probed], trusted=key if len(key) > 1 else ()
-            )
-            for column in probed:
-                with suppress(RelnetError):  # --ignore is a fair answer to an ambiguous column
-                    judged |= judge([column])
-            self._columns[name] = {c: judged.get(c, Column(c, "unsupported")) for c in wanted}
+            self._columns[name] = self._judge_attributes(name)
         return self._columns[name]
 
     def split_column(self, name: str) -> str | None:
-        return next((c.name for c in self.columns(name).values() if c.kind == "split"), None)
+        """Return the column that assigns a table's rows to train and test, if it has one."""
+        for column in self.columns(name).values():
+            if column.kind == "split":
+                return column.name
+        return None
 
     def may_date(self, name: str, column: str) -> bool:
+        """Tell whether a column's name, its type or the settings suggest that it dates its row."""
         return suggests_date(self.database.tables[name], column) or column == self.stated[name].time
 
     def counts(self, link: Link) -> LinkCounts:
+        """Return how many rows a link connects, loading its tables if need be."""
         if link not in self._counts:
             self.load(link.table)
             self.load(link.parent)
@@ -143,39 +133,100 @@ class Schema:
         return self._counts[link]
 
     def is_junction(self, name: str) -> bool:
-        """A table that exists to connect two others, and says little of its own."""
+        """Tell whether a table exists to connect others, and says little of its own."""
         key = self.key(name)
-        keyed_by_links = len(key) > 1 and set(key) <= self.link_columns(name)
-        links = sum(link.table == name for link in self.links)
+        n_links = len([link for link in self.links if link.table == name])
+        is_keyed_by_links = len(key) > 1 and set(key) <= self.link_columns(name)
+        if n_links >= 2 and is_keyed_by_links:
+            return True
         is_referenced = any(link.parent == name for link in self.links)
-        is_bare = len(self.attributes(name)) <= 1 and not is_referenced
-        return (links >= 2 and keyed_by_links) or (links == 2 and is_bare)
+        return n_links == 2 and len(self.attributes(name)) <= 1 and not is_referenced
+
+    @cached_property
+    def _discovery(self) -> Discovery:
+        columns = {}
+        for name, table in self.database.tables.items():
+            if not self.exclusion(name):
+                columns[name] = [
+                    column
+                    for column, type_ in table.types.items()
+                    if type_ != "BLOB" and not self._is_ignored(name, column)
+                ]
+        stated_keys = {name: self._stated_key(name) for name in self.stated}
+        return Discovery(self.database, columns, stated_keys, self.load)
+
+    def _stated_key(self, name: str) -> tuple[str, ...]:
+        return tuple(as_list(self.stated[name].key))
+
+    def _is_ignored(self, name: str, column: str) -> bool:
+        return (name, column) in self.ignored_columns
 
     def _is_read(self, name: str, column: str) -> bool:
-        """Ignoring a column must not hide that its table holds labels, or when a row was made."""
-        is_text = re.search("CHAR|TEXT|^$", self.database.tables[name].types[column], re.IGNORECASE)
-        guards = self.may_date(name, column) or bool(is_text and not names.names_prose(column))
-        return guards or (name, column) not in self.ignored_columns
+        """Tell whether a column's values are looked at, as those of some ignored columns are.
 
-    def _likely_key(self, name: str) -> tuple[str, ...]:
+        Ignoring a column must not hide when a row was made, or that its table holds labels.
+        """
+        if not self._is_ignored(name, column) or self.may_date(name, column):
+            return True
+        is_text = bool(_TEXT_TYPE.search(self.database.tables[name].types[column]))
+        return is_text and not names.names_prose(column)
+
+    def _judge_attributes(self, name: str) -> dict[str, Column]:
         self.load(name)
-        candidates = [link.parent_columns for link in self.links if link.parent == name]
-        candidates += [
-            (column,)
-            for column in self.database.tables[name].types
-            if names.words(column)[-1] in names.ID_WORDS
-            and (name, column) not in self.ignored_columns
-        ]
-        # Failing those: a junction's links, or a link and a line number.
-        if linking := tuple(
-            c for c in self.database.tables[name].types if c in self.link_columns(name)
-        ):
-            numbers = [
-                c
-                for c in self.database.tables[name].types
-                if names.names_a_numbering(c) and self._is_read(name, c)
-            ]
-            candidates += [linking, *((*linking, c) for c in numbers if c not in linking)]
-        rows = self.database.row_count(name)
-        unique = (c for c in candidates if count_distinct(self.database, name, c) == rows)
-        return next(unique, ())
+        key = self.key(name)
+        attributes = [column for column in self.attributes(name) if self._is_read(name, column)]
+        required = []
+        optional = []  # These are read only in case one is a split column.
+        for column in attributes:
+            if self.database.tables[name].types[column] == "BLOB":
+                continue
+            if self._is_ignored(name, column) and not self.may_date(name, column):
+                optional.append(column)
+            else:
+                required.append(column)
+
+        stated_kinds: dict[str, str] = dict(self.stated[name].kinds)
+        trusted = key if len(key) > 1 else ()
+        judged = judge_columns(self.database, name, required, stated_kinds, trusted)
+        for column in optional:
+            # Ignoring a column is a fair answer to the error that it is ambiguous.
+            with suppress(RelnetError):
+                judged |= judge_columns(self.database, name, [column], stated_kinds)
+        return {column: judged.get(column, Column(column, "unsupported")) for column in attributes}
+
+    def _infer_key(self, name: str) -> tuple[str, ...]:
+        self.load(name)
+        for key in self._possible_keys(name):
+            if count_distinct(self.database, name, key) == self.database.row_count(name):
+                return key
+        return ()
+
+    def _possible_keys(self, name: str) -> list[tuple[str, ...]]:
+        """Return what could be the key of a table that states none, the likeliest first."""
+        columns = self.database.tables[name].types
+        keys = [link.parent_columns for link in self.links if link.parent == name]
+        for column in columns:
+            if names.words(column)[-1] in names.ID_WORDS and not self._is_ignored(name, column):
+                keys.append((column,))
+
+        # Failing those, the key may be a junction's links, or a link and a line number.
+        link_columns = self.link_columns(name)
+        if link_columns:
+            all_links = tuple(column for column in columns if column in link_columns)
+            keys.append(all_links)
+            for column in columns:
+                is_line_number = column not in link_columns and names.names_a_numbering(column)
+                if is_line_number and self._is_read(name, column):
+                    keys.append((*all_links, column))
+        return keys
+
+
+def _tables_named_in(settings: Settings, database: Database) -> set[str]:
+    """Return the stored names of the tables that the settings mention."""
+    mentioned = [settings.target, *settings.tables]
+    for link in settings.links:
+        mentioned += [link.table, link.parent]
+    tables = {database.table(name).name for name in mentioned if name}
+    # `over` may be a path, so it is no error if it names no table.
+    tables.update(name for name in database.tables if find_name(name, [settings.over or ""]))
+    return tables

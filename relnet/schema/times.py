@@ -1,6 +1,7 @@
 """When a row came to be: by its table's time column, or by the dated row that it belongs to."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from relnet.schema import names, values
 from relnet.schema.columns import Column, column_sql, judge_columns, state_column
@@ -11,9 +12,13 @@ from relnet.sources.catalog import Link
 from relnet.sources.database import Database
 from relnet.sources.sql import ROW, quote
 
-POS_INF_TIME = 2**62  # the moment of a NULL date: later than any cutoff
-NEG_INF_TIME = -POS_INF_TIME  # and of a row that belongs to no dated row
+# This is the timestamp of a NULL date, which is later than any cutoff.
+POS_INF_TIME = 2**62
+# This is the timestamp of a row that belongs to no dated row, which is earlier than any cutoff.
+NEG_INF_TIME = -POS_INF_TIME
+# A date can serve as a cutoff if more than this share of the rows have it.
 MOSTLY_FILLED = 0.9
+# A row inherits a date across at most this many links.
 INHERITED_HOPS = 3
 
 
@@ -29,53 +34,67 @@ class TimeSource:
         return f"{self.table}.{self.column.name}"
 
 
+class TimestampSql(NamedTuple):
+    """SQL for a row's timestamp, and the joins that it needs in the FROM clause."""
+
+    joins: str
+    timestamp: str
+
+
 class Times:
+    """The time column of each table, and the dates that rows inherit along `links`."""
+
     def __init__(self, schema: Schema, links: list[Link]) -> None:
-        self._schema, self._links = schema, links
-        self._columns: dict[str, Column | None] = {}
+        self._schema = schema
+        self._links = links
+        self._time_columns: dict[str, Column | None] = {}
 
     def dates(self, table: str) -> list[Column]:
-        """Ignored columns and keys are among them: they are no inputs, but still date the row."""
-        schema, judged = self._schema, self._schema.columns(table)
-        keys = [
-            c
-            for c in schema.database.tables[table].types
-            if c not in judged and schema.may_date(table, c)
+        """Return every date column of a table.
+
+        Ignored columns and keys are among them: they are no inputs, but still date the row.
+        """
+        database = self._schema.database
+        attributes = self._schema.columns(table)
+        key_names = [
+            name
+            for name in database.tables[table].types
+            if name not in attributes and self._schema.may_date(table, name)
         ]
-        judged = judged | judge_columns(schema.database, table, keys, {}, tuple(keys))
-        return [column for column in judged.values() if column.kind == "date"]
+        keys = judge_columns(database, table, key_names, stated={}, trusted=tuple(key_names))
+        return [column for column in (attributes | keys).values() if column.kind == "date"]
 
     def column(self, table: str) -> Column | None:
-        if table not in self._columns:
-            self._columns[table] = column = self._earliest(table)
-            # An item is as old as its order, not as its rare `returned_at`.
-            befalls = (
-                column
-                and names.names_an_ending(column.name)
-                and not self._schema.stated[table].time
-            )
-            if befalls and not self.reliable(table) and self.inherited(table):
-                self._columns[table] = None
-        return self._columns[table]
+        """Return the column that tells when a table's rows came to be, if it has one."""
+        if table not in self._time_columns:
+            # The choice is stored before it is checked, because the check asks for it again.
+            self._time_columns[table] = self._choose_time_column(table)
+            if self._has_only_a_rare_ending(table) and self.inherited(table):
+                # An item is as old as its order, not as its rare `returned_at`.
+                self._time_columns[table] = None
+        return self._time_columns[table]
 
     def filled_share(self, table: str, column: Column) -> float:
+        """Return the share of a table's rows that have a value in this column."""
         if not column.has_missing:
             return 1.0
         database = self._schema.database
-        query = f"SELECT count({column_sql(database, table, column)}) FROM {quote(table)}"
-        return database.row(query)[0] / database.row_count(table)
+        timestamp = column_sql(database, table, column)
+        (n_filled,) = database.row(f"SELECT count({timestamp}) FROM {quote(table)}")
+        return n_filled / database.row_count(table)
 
     def reliable(self, table: str, share: float = 0.5) -> TimeSource | None:
-        """A date that most rows lack marks something that befell them, not their beginning."""
+        """Return a table's time column if more than `share` of its rows have a date there.
+
+        A date that most rows lack marks something that befell them, not their beginning.
+        """
         column = self.column(table)
-        return (
-            TimeSource(table, column)
-            if column and self.filled_share(table, column) > share
-            else None
-        )
+        if column and self.filled_share(table, column) > share:
+            return TimeSource(table, column)
+        return None
 
     def time_sources(self, table: str, apart_from: Link | None = None) -> tuple[TimeSource, ...]:
-        """A row is as late as the latest of these."""
+        """Return a table's time column, or else its inherited dates, of which the latest counts."""
         if column := self.column(table):
             return (TimeSource(table, column),)
         return self.inherited(table, apart_from)
@@ -83,72 +102,105 @@ class Times:
     def inherited(
         self, table: str, apart_from: Link | None = None, via: tuple[Link, ...] = ()
     ) -> tuple[TimeSource, ...]:
-        found: list[TimeSource] = []
+        """Return the nearest reliable date up each of a table's links, except `apart_from`.
+
+        `via` holds the links that have been climbed to reach this table.
+        """
+        time_sources: list[TimeSource] = []
         visited = {table, *(link.table for link in via)}
         for link in self._links:
             if link.table != table or link == apart_from or link.parent in visited:
                 continue
-            if own := self.reliable(link.parent):
-                found.append(TimeSource(own.table, own.column, (*via, link)))
-            elif len(via) + 1 < INHERITED_HOPS:
-                found += self.inherited(link.parent, None, (*via, link))
-        return tuple(found)
+            links = (*via, link)
+            if parent_time := self.reliable(link.parent):
+                time_sources.append(TimeSource(link.parent, parent_time.column, links))
+            elif len(links) < INHERITED_HOPS:
+                time_sources.extend(self.inherited(link.parent, via=links))
+        return tuple(time_sources)
 
-    def _earliest(self, table: str) -> Column | None:
-        database, stated = self._schema.database, self._schema.stated[table]
+    def _has_only_a_rare_ending(self, table: str) -> bool:
+        """Tell whether the inferred time column marks an ending that most rows have not had."""
+        column = self.column(table)
+        if column is None or self._schema.stated[table].time:
+            return False
+        return names.names_an_ending(column.name) and not self.reliable(table)
+
+    def _choose_time_column(self, table: str) -> Column | None:
+        """Return the stated time column, or else the earliest date that can mark a row's making."""
+        stated = self._schema.stated[table]
         if stated.time == "none":
             return None
         dates = self.dates(table)
         if stated.time:
-            known = [column for column in dates if column.name == stated.time]
-            return known[0] if known else state_column(database, table, stated.time, "date")
-        dates = [
+            for column in dates:
+                if column.name == stated.time:
+                    return column
+            return state_column(self._schema.database, table, stated.time, "date")
+        candidates = [
             column
             for column in dates
             if column.spans_days
             and not names.names_an_audit_or_birth(column.name)
             and column.name not in as_list(stated.known_in_advance)
         ]
-        if len(dates) < 2:
-            return next(iter(dates), None)
-        moments = ", ".join(
-            f"{column_sql(database, table, c)} AS c{i}" for i, c in enumerate(dates)
+        if not candidates:
+            return None
+        return self._most_often_earliest(table, candidates)
+
+    def _most_often_earliest(self, table: str, dates: list[Column]) -> Column:
+        if len(dates) == 1:
+            return dates[0]
+        database = self._schema.database
+        timestamps = ", ".join(
+            f"{column_sql(database, table, column)} AS c{i}" for i, column in enumerate(dates)
         )
-        firsts = database.row(
-            f"""SELECT count_if(COLUMNS('^c') = first) FROM
-                (SELECT *, least(*COLUMNS(*)) AS first
-                 FROM (SELECT {moments} FROM {quote(table)}))"""
+        n_rows_earliest = database.row(
+            f"""SELECT count_if(COLUMNS('^c') = earliest) FROM
+                (SELECT *, least(*COLUMNS(*)) AS earliest
+                 FROM (SELECT {timestamps} FROM {quote(table)}))"""
         )
-        return dates[firsts.index(max(firsts))]
+        return dates[n_rows_earliest.index(max(n_rows_earliest))]
 
 
 def timestamp_sql(
     database: Database, time_sources: tuple[TimeSource, ...], alias: str, as_seen: bool = True
-) -> tuple[str, str]:
-    """The joins that the time_sources need, and SQL for the moment of the row `alias`.
+) -> TimestampSql:
+    """Return SQL for the timestamp of the row `alias`, which is the latest of its time sources.
 
     It is POS_INF_TIME where a date is NULL or a link dangles, and NULL where every link is NULL.
     `as_seen` moves a date with no time of day to that day's end.
     """
-    joins, moments = [], []
-    for number, clock in enumerate(time_sources):
-        here, unlinked = alias, ["false"]
-        for hop, link in enumerate(clock.links):
-            there = f"{alias}_{number}_{hop}"
-            condition = join_condition(database, link, here, there)
-            joins.append(f"LEFT JOIN {quote(link.parent)} {there} ON {condition}")
-            keys = (
-                values.as_key(f"{here}.{quote(c)}", database.stored_type(link.table, c))
-                for c in link.columns
-            )
-            unlinked.append(
-                f"({here}.{ROW} IS NOT NULL AND ({' OR '.join(f'{key} IS NULL' for key in keys)}))"
-            )
-            here = there
-        moment = column_sql(database, clock.table, clock.column, here)
+    joins = []
+    timestamps = []
+    for number, time_source in enumerate(time_sources):
+        row = alias
+        null_links = []
+        for hop, link in enumerate(time_source.links):
+            parent = f"{alias}_{number}_{hop}"
+            condition = join_condition(database, link, row, parent)
+            joins.append(f"LEFT JOIN {quote(link.parent)} {parent} ON {condition}")
+            null_links.append(_is_null_link_sql(database, link, row))
+            row = parent
+        timestamp = column_sql(database, time_source.table, time_source.column, row)
         if as_seen:
-            moment = f"({moment}) + ({values.DAY} - 1) * (({moment}) % {values.DAY} = 0)::BIGINT"
-        moments.append(
-            f"CASE WHEN NOT ({' OR '.join(unlinked)}) THEN coalesce({moment}, {POS_INF_TIME}) END"
+            timestamp = _end_of_day_sql(timestamp)
+        is_unlinked = " OR ".join(null_links) or "false"
+        timestamps.append(
+            f"CASE WHEN NOT ({is_unlinked}) THEN coalesce({timestamp}, {POS_INF_TIME}) END"
         )
-    return " ".join(joins), f"greatest({', '.join(moments)})"
+    return TimestampSql(" ".join(joins), f"greatest({', '.join(timestamps)})")
+
+
+def _is_null_link_sql(database: Database, link: Link, alias: str) -> str:
+    """Return a condition that holds where the row `alias` exists and its link names no parent."""
+    null_keys = []
+    for column in link.columns:
+        key = values.as_key(f"{alias}.{quote(column)}", database.stored_type(link.table, column))
+        null_keys.append(f"{key} IS NULL")
+    return f"({alias}.{ROW} IS NOT NULL AND ({' OR '.join(null_keys)}))"
+
+
+def _end_of_day_sql(timestamp: str) -> str:
+    """Move a timestamp at midnight to the last microsecond of its day, and leave any other."""
+    is_midnight = f"({timestamp}) % {values.DAY} = 0"
+    return f"({timestamp}) + CASE WHEN {is_midnight} THEN {values.DAY - 1} ELSE 0 END"

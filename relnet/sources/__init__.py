@@ -1,1 +1,4 @@
-"""Stage 1: open a database, copy its tables into DuckDB, and write results back."""
+"""Stage 1: open a database, make its tables readable in DuckDB, and write results back.
+
+The tables of a DuckDB file are read in place where possible. All others are copied.
+"""

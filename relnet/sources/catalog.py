@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import pyarrow as pa
 
 from relnet.errors import resolve_name
 
+# SQLite and DuckDB give this name to the hidden column that numbers a table's rows.
 ROWID = "rowid"
 
 
@@ -23,34 +24,58 @@ class Link:
     declared: bool = True
 
     def __str__(self) -> str:
-        child, parent = "+".join(self.columns), "+".join(self.parent_columns)
-        return f"{self.table}.{child} -> {self.parent}.{parent}"
+        columns = "+".join(self.columns)
+        parent_columns = "+".join(self.parent_columns)
+        return f"{self.table}.{columns} -> {self.parent}.{parent_columns}"
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table or view, as the database declares it.
+
+    Attributes:
+        name: The name by which relnet knows it. See `short_names`.
+        types: The declared type of each column, in the order of the columns.
+        key: The columns of the primary key, if there is one.
+        links: The foreign keys. Their names may be misspelled and their parent columns absent.
+        is_view: Whether it is a view.
+        has_rowid: Whether the hidden column `rowid` can be read.
+        comment: The text in which relnet marks the tables that it wrote. SQLite keeps comments
+            only inside the CREATE statement, so there it is that whole statement.
+        schema: The schema that holds it.
+    """
+
     name: str
-    types: dict[str, str]  # declared type of each column
+    types: dict[str, str]
     key: tuple[str, ...] = ()
-    links: tuple[Link, ...] = ()  # as declared: names may be misspelled, parent columns absent
+    links: tuple[Link, ...] = ()
     is_view: bool = False
     has_rowid: bool = False
-    remark: str = ""  # where relnet marks the tables that it wrote
+    comment: str = ""
     schema: str = "main"
 
     def column(self, wanted: str) -> str:
+        """Return a column's name as it is stored, or fail and suggest the closest ones."""
         return resolve_name(wanted, self.types, f"Table {self.name} has no column")
 
 
-def short_names(places: list[tuple[str, str]], default_schema: str) -> dict[tuple[str, str], str]:
-    """Name each (schema, table) by its table alone, unless another schema has that name too."""
-    uses = Counter(table.casefold() for _, table in places)
-    return {
-        (schema, table): table
-        if schema == default_schema or uses[table.casefold()] == 1
-        else f"{schema}.{table}"
-        for schema, table in places
-    }
+class QualifiedName(NamedTuple):
+    """The name of a table together with that of its schema."""
+
+    schema: str
+    table: str
+
+
+def short_names(names: list[QualifiedName], default_schema: str) -> dict[QualifiedName, str]:
+    """Name each table without its schema, unless another schema has a table of that name too."""
+    name_counts = Counter(name.table.casefold() for name in names)
+    shortened = {}
+    for name in names:
+        if name.schema == default_schema or name_counts[name.table.casefold()] == 1:
+            shortened[name] = name.table
+        else:
+            shortened[name] = f"{name.schema}.{name.table}"
+    return shortened
 
 
 @dataclass(frozen=True)
@@ -58,10 +83,10 @@ class InPlace:
     """A query that numbers its own rows and is quick to run again, so that it needs no copy."""
 
     query: str
-    rows: int
+    row_count: int
 
 
-# Arrow batches, or the SQL of a relation that DuckDB can scan itself.
+# Rows come as Arrow batches, as the SQL of a relation that DuckDB can scan itself, or in place.
 Relation: TypeAlias = pa.RecordBatchReader | str | InPlace
 OnRelation = Callable[[Relation], None]
 
@@ -69,13 +94,25 @@ OnRelation = Callable[[Relation], None]
 class Source(Protocol):
     """One consistent, read-only view of a database."""
 
-    def catalog(self) -> list[Table]: ...
+    def catalog(self) -> list[Table]:
+        """Describe every table and view."""
 
-    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None: ...
+    def read(self, table: Table, columns: list[str], on_relation: OnRelation) -> None:
+        """Pass these columns of the table to `on_relation`, which must consume them at once.
 
-    def close(self) -> None: ...
+        Rows are read only as they are consumed. A callback lets the source explain an error that
+        comes up on the way, or start again with a second call.
+        """
+
+    def close(self) -> None:
+        """Release the database."""
 
 
 class Sink(Protocol):
+    """A database that can hold relnet's tables."""
+
     def write(self, name: str, rows: pa.Table, append: bool, target: str | None) -> None:
-        """`target` is the table whose key the rows start with."""
+        """Write the rows in one transaction, as `ownership.plan_write` decides.
+
+        `target` is the table whose key the rows start with.
+        """

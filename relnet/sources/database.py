@@ -1,36 +1,53 @@
-"""An open database: its catalog, and copies of its tables in DuckDB, made when first needed."""
+"""What the other stages use of a database: open it and query it, or write a table to it."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-import duckdb
 import pyarrow as pa
 
 from relnet import limits
-from relnet.errors import RelnetError, resolve_name
+from relnet.errors import RelnetError, option, resolve_name, verb
 from relnet.sources.catalog import ROWID, InPlace, Relation, Sink, Source, Table
-from relnet.sources.duckdb_file import DuckdbConnection, DuckdbFile
-from relnet.sources.folder import Folder
-from relnet.sources.frames import Frames
-from relnet.sources.locate import Location, file_kind, shown
-from relnet.sources.ownership import own_table
+from relnet.sources.connect import connect
+from relnet.sources.locate import Location, display_name
+from relnet.sources.ownership import find_writable_table
 from relnet.sources.sql import ROW, quote
-from relnet.sources.sqlite import SqliteFile
 from relnet.sources.workspace import Workspace, open_workspace, scratch_errors
 
-CHUNK_ROWS, CHUNK_CELLS = 983_040, 16_000_000  # the first is eight of DuckDB's row groups
+# A chunk has at most as many rows as eight of DuckDB's row groups.
+CHUNK_ROWS = 983_040
+# A chunk of many columns has fewer rows, so that its memory stays bounded.
+CHUNK_CELLS = 16_000_000
+
+# Arrow batches go by this name in the workspace while they are being copied.
+_INCOMING_VIEW = "relnet_incoming"
 
 
 class Database:
+    """An open database, whose tables are loaded into a DuckDB workspace when first needed.
+
+    Every query runs in the workspace, so it sees only what `load` and `create_table` put there.
+
+    Attributes:
+        name: What messages call the database. It holds no password.
+        tables: Every table and view of the source, by name.
+        workspace: The connection to the workspace.
+        memory: The bytes that the whole job may use.
+    """
+
     def __init__(self, name: str, source: Source, workspace: Workspace) -> None:
         self.name = name
-        self.workspace, self.memory = workspace.connection, workspace.memory
+        self.workspace = workspace.connection
+        self.memory = workspace.memory
         self.tables = {table.name: table for table in source.catalog()}
-        self._by_full_name = {f"{t.schema}.{t.name}".casefold(): t for t in self.tables.values()}
         self._source = source
+        # The names in these three are casefolded, because SQL ignores letter case.
+        self._by_full_name = {
+            f"{table.schema}.{table.name}".casefold(): table for table in self.tables.values()
+        }
         self._stored_types: dict[str, dict[str, str]] = {}
         self._row_counts: dict[str, int] = {}
         if not self.tables:
@@ -40,137 +57,153 @@ class Database:
         )
 
     def table(self, wanted: str) -> Table:
-        if found := self.tables.get(wanted) or self._by_full_name.get(wanted.casefold()):
-            return found
+        """Return the table of this name, which may be in any letter case and name its schema."""
+        if wanted in self.tables:
+            return self.tables[wanted]
+        if wanted.casefold() in self._by_full_name:
+            return self._by_full_name[wanted.casefold()]
         return self.tables[resolve_name(wanted, self.tables, f"{self.name} has no table")]
 
     def load(self, name: str, columns: Iterable[str]) -> None:
-        """Make these columns a workspace table of the same name, with row numbers."""
+        """Make these columns a workspace table of the same name, with row numbers.
+
+        Columns that were loaded before stay. If any column is new, the table is read again.
+        """
         table = self.table(name)
-        present = self._stored_types.get(name.casefold(), {})
-        wanted = {column.casefold() for column in columns} | present.keys()
-        if present and wanted == present.keys():
+        loaded = set(self._stored_types.get(name.casefold(), {}))
+        wanted = loaded | {column.casefold() for column in columns}
+        if loaded and wanted == loaded:
             return
-        limits.check_limit(
-            len(wanted), limits.COLUMNS_PER_TABLE, f"Columns in {name}", "Drop some with --ignore."
-        )
-        stored = {column.casefold(): column for column in [ROWID, *table.types]}
-        ordered = [column for folded, column in stored.items() if folded in wanted]
-        self._source.read(table, ordered or list(table.types)[:1], partial(self.create_table, name))
+        fix = f"Drop some with {option('ignore')}."
+        limits.check_limit(len(wanted), limits.COLUMNS_PER_TABLE, f"Columns in {name}", fix)
+        stored_names = {column.casefold(): column for column in [ROWID, *table.types]}
+        selected = [column for folded, column in stored_names.items() if folded in wanted]
+        if not selected:
+            # The rows must still be counted, and a table cannot be read without a column.
+            selected = list(table.types)[:1]
+        self._source.read(table, selected, partial(self.create_table, name))
+
+    def create_table(self, name: str, relation: Relation) -> None:
+        """Make the relation a workspace table with row numbers, in place of any of that name."""
+        if isinstance(relation, InPlace):
+            self.workspace.execute(f"CREATE OR REPLACE VIEW {quote(name)} AS {relation.query}")
+            row_count = relation.row_count
+        elif isinstance(relation, str):
+            row_count = self._copy_query(name, relation)
+        else:
+            row_count = self._copy_batches(name, relation)
+        limits.check_limit(row_count, limits.ROWS_PER_TABLE, f"Rows in {name}", "Use a part of it.")
+        stored = self.workspace.sql(f"FROM {quote(name)}")
+        self._stored_types[name.casefold()] = {
+            column.casefold(): str(type_)
+            for column, type_ in zip(stored.columns, stored.types, strict=True)
+        }
+        self._row_counts[name.casefold()] = row_count
 
     def stored_type(self, table: str, column: str) -> str:
-        """The DuckDB type of a loaded column. For SQLite it follows the values it holds."""
+        """Return the DuckDB type of a loaded column. For SQLite it follows from the values."""
         return self._stored_types[table.casefold()][column.casefold()]
 
     def row_count(self, table: str) -> int:
+        """Return the number of rows in a loaded table."""
         return self._row_counts[table.casefold()]
 
-    def row(self, query: str) -> tuple[Any, ...]:
-        return self.rows(query)[0]
+    def row(self, query: str, parameters: Sequence[object] = ()) -> tuple[Any, ...]:
+        """Run a query with `parameters` bound to its placeholders, and return its first row."""
+        return self.rows(query, parameters)[0]
 
-    def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return self.workspace.execute(query).fetchall()
+    def rows(self, query: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        """Run a query with `parameters` bound to its placeholders, and return all its rows."""
+        return self.workspace.execute(query, parameters).fetchall()
 
     def arrow(self, query: str) -> pa.Table:
+        """Run a query, and return its result as an Arrow table."""
         return self.workspace.sql(query).to_arrow_table()
 
     def stream(self, query: str) -> pa.RecordBatchReader:
-        """Run no other query until it has been read."""
+        """Return a query's result batch by batch. Run no other query until it has been read."""
         return self.workspace.sql(query).to_arrow_reader(CHUNK_ROWS)
 
     def by_row(self, table: str, expressions: list[str]) -> list[pa.ChunkedArray]:
-        """Each expression for every row, in the order of the row numbers."""
+        """Evaluate each expression for every row of a table, in the order of the row numbers."""
         chunks = [chunk for _, chunk in self.in_chunks(table, expressions)]
-        return pa.concat_tables(chunks).columns if chunks else []
+        if not chunks:
+            return []
+        return pa.concat_tables(chunks).columns
 
     def in_chunks(self, table: str, expressions: list[str]) -> Iterator[tuple[slice, pa.Table]]:
-        """Like `by_row`, for one run of rows after another."""
+        """Yield one range of row numbers after another, each with the expressions' values there.
+
+        An empty table yields one empty chunk, which still carries the types.
+        """
         if not expressions:
             return
-        named = ", ".join(f"{expression} AS c{i}" for i, expression in enumerate(expressions))
-        size = min(CHUNK_ROWS, CHUNK_CELLS // len(expressions))
-        for start in range(0, max(self.row_count(table), 1), size):
-            found = self.arrow(
-                f"""SELECT {ROW}, {named} FROM {quote(table)}
-                    WHERE {ROW} >= {start} AND {ROW} < {start + size}"""
+        selected = ", ".join(f"{expression} AS c{i}" for i, expression in enumerate(expressions))
+        chunk_rows = min(CHUNK_ROWS, CHUNK_CELLS // len(expressions))
+        for start in range(0, max(self.row_count(table), 1), chunk_rows):
+            chunk = self.arrow(
+                f"""SELECT {ROW}, {selected} FROM {quote(table)}
+                    WHERE {ROW} >= {start} AND {ROW} < {start + chunk_rows}"""
             )
             # DuckDB does not keep the order: it runs even a long IN list as a parallel join.
-            rows = found.column(0).to_numpy()
-            if (rows[1:] < rows[:-1]).any():
-                found = found.take(rows.argsort(kind="stable"))
-            yield slice(start, start + len(rows)), found.remove_column(0)
+            row_numbers = chunk.column(0).to_numpy()
+            if (row_numbers[1:] < row_numbers[:-1]).any():
+                chunk = chunk.take(row_numbers.argsort(kind="stable"))
+            yield slice(start, start + len(row_numbers)), chunk.remove_column(0)
 
-    def create_table(self, name: str, relation: Relation) -> None:
-        """Make it a workspace table, with row numbers."""
-        if isinstance(relation, InPlace):
-            self.workspace.execute(f"CREATE OR REPLACE VIEW {quote(name)} AS {relation.query}")
-        count = relation.rows if isinstance(relation, InPlace) else self._copy(name, relation)
-        limits.check_limit(count, limits.ROWS_PER_TABLE, f"Rows in {name}", "Use a part of it.")
-        stored = self.workspace.sql(f"FROM {quote(name)}")
-        types = zip(stored.columns, stored.types, strict=True)
-        self._stored_types[name.casefold()] = {c.casefold(): str(type_) for c, type_ in types}
-        self._row_counts[name.casefold()] = count
-
-    def _copy(self, name: str, relation: pa.RecordBatchReader | str) -> int:
-        if not isinstance(relation, str):
-            self.workspace.register("relnet_incoming", relation)
-            relation = "relnet_incoming"
-        with scratch_errors():  # or the source would take the blame
-            (count,) = self.row(
+    def _copy_query(self, name: str, relation: str) -> int:
+        """Copy a relation that DuckDB can scan into a table, and return its number of rows."""
+        # A full disk or a lack of memory is explained here, or the source would take the blame.
+        with scratch_errors():
+            (row_count,) = self.row(
                 f"""CREATE OR REPLACE TABLE {quote(name)} AS
                     SELECT *, TRY_CAST(row_number() OVER () - 1 AS INTEGER) AS {ROW}
                     FROM {relation}"""
             )
-        self.workspace.unregister("relnet_incoming")
-        return count
+        return row_count
 
-
-@contextmanager
-def _connect(
-    location: Location, writable: bool, memory_limit: str | None = None
-) -> Iterator[tuple[Source, Workspace]]:
-    with open_workspace(memory_limit) as workspace:
-        source: Source
-        if isinstance(location, Mapping):
-            source = Frames(location, workspace.connection)
-        elif isinstance(location, duckdb.DuckDBPyConnection):
-            source = DuckdbConnection(location, writable)
-        elif not isinstance(location, Path):
-            from relnet.sources.server import Server  # SQLAlchemy is slow to import
-
-            source = Server(location, Path(workspace.folder), writable)
-        elif location.is_dir():
-            source = Folder(location, workspace.connection)
-        elif file_kind(location) == "sqlite":
-            source = SqliteFile(location, writable)
-        else:
-            source = DuckdbFile(location, workspace.connection, writable)
-        with closing(source):
-            yield source, workspace
+    def _copy_batches(self, name: str, batches: pa.RecordBatchReader) -> int:
+        """Copy Arrow batches into a table, and return its number of rows."""
+        self.workspace.register(_INCOMING_VIEW, batches)
+        row_count = self._copy_query(name, _INCOMING_VIEW)
+        self.workspace.unregister(_INCOMING_VIEW)
+        return row_count
 
 
 @contextmanager
 def open_database(location: Location, memory_limit: str | None = None) -> Iterator[Database]:
-    """Leave this block before training: an open DuckDB file shuts out its writers."""
-    with _connect(location, False, memory_limit) as (source, workspace):
-        yield Database(shown(location), source, workspace)
+    """Open a database for reading.
+
+    Leave this block before training: an open DuckDB file shuts out its writers.
+    """
+    with (
+        open_workspace(memory_limit) as workspace,
+        connect(location, workspace, writable=False) as source,
+    ):
+        yield Database(display_name(location), source, workspace)
 
 
 def check_into(location: Location, name: str, append: bool = False) -> None:
-    """Refuse before the work is done, what `write_table` would refuse after it."""
+    """Refuse, before the work is done, what `write_table` would refuse after it."""
     if isinstance(location, Mapping):
-        raise RelnetError("Tables in memory are only read. Use the table that predict returns.")
+        raise RelnetError(
+            f"Tables in memory are only read. Use the table that {verb('predict')} returns."
+        )
     if isinstance(location, Path) and location.is_dir():
         raise RelnetError(
-            f"{location} is a folder of files, and has no tables to write. Use --out."
+            f"{location} is a folder of files, and has no tables to write. Use {option('out')}."
         )
-    with _connect(location, writable=False) as (source, _):
-        own_table(name, source.catalog(), append)
+    with open_workspace() as workspace, connect(location, workspace, writable=False) as source:
+        find_writable_table(name, source.catalog(), append)
 
 
 def write_table(
     location: Location, name: str, rows: pa.Table, append: bool = False, target: str | None = None
 ) -> None:
-    """Create, replace or add to one of relnet's own tables, chunk by chunk in one transaction."""
-    with _connect(location, writable=True) as (source, _):
+    """Create, replace or add to one of relnet's own tables, chunk by chunk in one transaction.
+
+    `target` is the table whose key the rows start with. Call `check_into` first: it refuses the
+    locations that cannot be written to.
+    """
+    with open_workspace() as workspace, connect(location, workspace, writable=True) as source:
         cast(Sink, source).write(name, rows, append, target)

@@ -4,153 +4,245 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
 
-from relnet.errors import RelnetError
-from relnet.sources.catalog import ROWID, InPlace, Link, OnRelation, Table, short_names
-from relnet.sources.locate import damaged, locked, shown
-from relnet.sources.ownership import columns_to_add, mark_for, own_table
-from relnet.sources.sql import ROW, first_line, literal, quote, quote_all
+from relnet.sources.catalog import (
+    ROWID,
+    InPlace,
+    Link,
+    OnRelation,
+    QualifiedName,
+    Table,
+    short_names,
+)
+from relnet.sources.file_errors import damaged_error, locked_error, unusable_error
+from relnet.sources.locate import display_name
+from relnet.sources.ownership import Append, Create, WritePlan, plan_write
+from relnet.sources.sql import ROW, literal, quote, quote_all
 
-ALIAS = "relnet_source"
+# The user's file is attached to the workspace under this name.
+_ATTACHED_NAME = "relnet_source"
+# The rows that are being written go by this name.
+_NEW_ROWS = "relnet_rows"
+
+# DuckDB has no error types for these two failures, so its messages tell them apart.
+_SIGNS_OF_A_LOCK = ("set lock", "handle conflict", "already open")
+_SIGNS_OF_DAMAGE = ("corrupt", "could not read", "serializ")
+
+
+class _CatalogEntry(NamedTuple):
+    """A table or view as DuckDB lists it. Its columns and constraints refer to it by `oid`."""
+
+    schema: str
+    table: str
+    oid: int
+    is_view: bool
+    comment: str | None
+    database: str
+
+    @property
+    def qualified_name(self) -> QualifiedName:
+        return QualifiedName(self.schema, self.table)
+
+
+class _ForeignKey(NamedTuple):
+    columns: tuple[str, ...]
+    parent: str
+    parent_columns: tuple[str, ...]
 
 
 class _Duckdb:
+    """The catalog and the writes, which are the same for a file and for a connection.
+
+    It sees the tables of all `databases`, and creates new ones in the first.
+    """
+
     def __init__(
         self, name: str, connection: duckdb.DuckDBPyConnection, databases: list[str]
     ) -> None:
-        """New tables go to the first of `databases`."""
-        self._name, self._connection, self._databases = name, connection, databases
-        self._places: dict[str, str] = {}
+        self._name = name
+        self._connection = connection
+        self._databases = databases
+        # `catalog` fills this in with the quoted, fully qualified name of each table.
+        self._sql_names: dict[str, str] = {}
 
     def catalog(self) -> list[Table]:
-        def rows(query: str) -> list[tuple[Any, ...]]:
-            return self._connection.execute(query, [self._databases]).fetchall()
-
-        types: defaultdict[int, dict[str, str]] = defaultdict(dict)
-        for oid, column, type_ in rows(
-            """SELECT table_oid, column_name, data_type FROM duckdb_columns()
-               WHERE database_name IN $1 ORDER BY column_index"""
-        ):
-            types[oid][column] = type_
-        keys, links = {}, defaultdict(list)
-        for oid, kind, *parts in rows(
-            """SELECT table_oid, constraint_type, constraint_column_names, referenced_table,
-                      referenced_column_names
-               FROM duckdb_constraints() WHERE database_name IN $1 ORDER BY constraint_index"""
-        ):
-            if kind == "PRIMARY KEY":
-                keys[oid] = tuple(parts[0])
-            elif kind == "FOREIGN KEY":
-                links[oid].append(parts)
-        listed = rows(
-            """SELECT schema_name, table_name, table_oid, false, comment, database_name
-               FROM duckdb_tables() WHERE database_name IN $1
-               UNION ALL SELECT schema_name, view_name, view_oid, true, comment, database_name
-               FROM duckdb_views() WHERE database_name IN $1 AND NOT internal ORDER BY 1, 2"""
-        )
-        names = short_names([row[:2] for row in listed], "main")
+        """Describe every table and view."""
+        types = self._column_types()
+        primary_keys = self._primary_keys()
+        foreign_keys = self._foreign_keys()
+        entries = self._entries()
+        names = short_names([entry.qualified_name for entry in entries], "main")
         tables = []
-        for schema, stored, oid, is_view, comment, database in listed:
-            name = names[schema, stored]
-            self._places[name] = f"{quote(database)}.{quote(schema)}.{quote(stored)}"
-            declared = tuple(
-                Link(name, tuple(columns), names.get((schema, parent), parent), tuple(referenced))
-                for columns, parent, referenced in links[oid]
+        for entry in entries:
+            name = names[entry.qualified_name]
+            self._sql_names[name] = _sql_name(entry.database, entry.schema, entry.table)
+            links = []
+            for key in foreign_keys[entry.oid]:
+                parent = names.get(QualifiedName(entry.schema, key.parent), key.parent)
+                links.append(Link(name, key.columns, parent, key.parent_columns))
+            table = Table(
+                name,
+                types=types[entry.oid],
+                key=primary_keys.get(entry.oid, ()),
+                links=tuple(links),
+                is_view=entry.is_view,
+                has_rowid=not entry.is_view,
+                comment=entry.comment or "",
+                schema=entry.schema,
             )
-            key = keys.get(oid, ())
-            tables.append(
-                Table(name, types[oid], key, declared, is_view, not is_view, comment or "", schema)
-            )
+            tables.append(table)
         return tables
 
     def write(self, name: str, rows: pa.Table, append: bool, target: str | None) -> None:
-        with self._explained():
-            self._connection.register("relnet_rows", rows)
+        """Write the rows in one transaction."""
+        with _explain_errors(self._name):
+            self._connection.register(_NEW_ROWS, rows)
             self._connection.begin()
             try:
-                old = own_table(name, self.catalog(), append)
-                new = f"{quote(self._databases[0])}.main.{quote(name)}"
-                place = self._places[old.name] if old else new
-                if old and append:
-                    for column in columns_to_add(old, rows.column_names):
-                        (type_,) = self._connection.table("relnet_rows").select(quote(column)).types
-                        self._connection.execute(f"ALTER TABLE {place} ADD {quote(column)} {type_}")
-                    self._connection.execute(f"INSERT INTO {place} FROM relnet_rows")
-                else:
-                    self._connection.execute(f"CREATE OR REPLACE TABLE {place} AS FROM relnet_rows")
-                mark = literal(mark_for(rows.column_names))
-                self._connection.execute(f"COMMENT ON TABLE {place} IS {mark}")
+                plan = plan_write(name, self.catalog(), rows.column_names, append)
+                self._carry_out(plan, name)
             except BaseException:
                 self._connection.rollback()
                 raise
             self._connection.commit()
 
-    def _select(self, table: Table, columns: list[str]) -> str:
-        return f"(SELECT {quote_all(columns)} FROM {self._places[table.name]})"
+    def _carry_out(self, plan: WritePlan, name: str) -> None:
+        if isinstance(plan, Create):
+            sql_name = _sql_name(self._databases[0], "main", name)
+        else:
+            sql_name = self._sql_names[plan.table.name]
+        if isinstance(plan, Append):
+            for column in plan.added_columns:
+                (type_,) = self._connection.table(_NEW_ROWS).select(quote(column)).types
+                self._connection.execute(f"ALTER TABLE {sql_name} ADD {quote(column)} {type_}")
+            self._connection.execute(f"INSERT INTO {sql_name} FROM {_NEW_ROWS}")
+        else:
+            self._connection.execute(f"CREATE OR REPLACE TABLE {sql_name} AS FROM {_NEW_ROWS}")
+        self._connection.execute(f"COMMENT ON TABLE {sql_name} IS {literal(plan.mark)}")
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except duckdb.Error as error:
-            detail = first_line(error)
-            if any(sign in str(error) for sign in ("set lock", "handle conflict", "already open")):
-                raise locked(self._name) from error
-            if any(
-                sign in str(error).lower() for sign in ("corrupt", "could not read", "serializ")
-            ):
-                raise damaged(self._name, "DuckDB cannot read all of it") from error
-            raise RelnetError(
-                f"DuckDB cannot use {self._name}: {detail}. "
-                "Check the file, its permissions and the free disk space."
-            ) from error
+    def _select(self, table: Table, columns: list[str]) -> str:
+        return f"(SELECT {quote_all(columns)} FROM {self._sql_names[table.name]})"
+
+    def _entries(self) -> list[_CatalogEntry]:
+        rows = self._query_catalog(
+            """SELECT schema_name, table_name, table_oid, false, comment, database_name
+               FROM duckdb_tables() WHERE database_name IN $1
+               UNION ALL SELECT schema_name, view_name, view_oid, true, comment, database_name
+               FROM duckdb_views() WHERE database_name IN $1 AND NOT internal ORDER BY 1, 2"""
+        )
+        return [_CatalogEntry(*row) for row in rows]
+
+    def _column_types(self) -> defaultdict[int, dict[str, str]]:
+        rows = self._query_catalog(
+            """SELECT table_oid, column_name, data_type FROM duckdb_columns()
+               WHERE database_name IN $1 ORDER BY column_index"""
+        )
+        types: defaultdict[int, dict[str, str]] = defaultdict(dict)
+        for oid, column, type_ in rows:
+            types[oid][column] = type_
+        return types
+
+    def _primary_keys(self) -> dict[int, tuple[str, ...]]:
+        rows = self._query_catalog(
+            """SELECT table_oid, constraint_column_names FROM duckdb_constraints()
+               WHERE database_name IN $1 AND constraint_type = 'PRIMARY KEY'
+               ORDER BY constraint_index"""
+        )
+        return {oid: tuple(columns) for oid, columns in rows}
+
+    def _foreign_keys(self) -> defaultdict[int, list[_ForeignKey]]:
+        rows = self._query_catalog(
+            """SELECT table_oid, constraint_column_names, referenced_table, referenced_column_names
+               FROM duckdb_constraints()
+               WHERE database_name IN $1 AND constraint_type = 'FOREIGN KEY'
+               ORDER BY constraint_index"""
+        )
+        keys: defaultdict[int, list[_ForeignKey]] = defaultdict(list)
+        for oid, columns, parent, parent_columns in rows:
+            keys[oid].append(_ForeignKey(tuple(columns), parent, tuple(parent_columns)))
+        return keys
+
+    def _query_catalog(self, query: str) -> list[tuple[Any, ...]]:
+        """Run a query in which $1 stands for the list of the databases' names."""
+        return self._connection.execute(query, [self._databases]).fetchall()
 
 
 class DuckdbFile(_Duckdb):
-    """Attached to the workspace, so that its tables never pass through Python."""
+    """A DuckDB file. It is attached to the workspace, so its rows never pass through Python."""
 
     def __init__(self, path: Path, workspace: duckdb.DuckDBPyConnection, writable: bool) -> None:
-        super().__init__(str(path), workspace, [ALIAS])
+        super().__init__(str(path), workspace, [_ATTACHED_NAME])
         mode = "READ_WRITE" if writable else "READ_ONLY"
-        with self._explained():
-            workspace.execute(f"ATTACH {literal(str(path.resolve()))} AS {ALIAS} ({mode})")
+        with _explain_errors(self._name):
+            workspace.execute(f"ATTACH {literal(str(path.resolve()))} AS {_ATTACHED_NAME} ({mode})")
 
     def close(self) -> None:
-        self._connection.execute(f"DETACH DATABASE IF EXISTS {ALIAS}")
+        """Detach the file, which lifts its lock."""
+        self._connection.execute(f"DETACH DATABASE IF EXISTS {_ATTACHED_NAME}")
 
-    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None:
-        with self._explained():
-            keep(self._in_place(table, columns) or self._select(table, columns))
+    def read(self, table: Table, columns: list[str], on_relation: OnRelation) -> None:
+        """Pass on the columns in place if that is possible, and else as a query to be copied."""
+        with _explain_errors(self._name):
+            in_place = self._in_place(table, columns)
+            if in_place is None:
+                on_relation(self._select(table, columns))
+            else:
+                on_relation(in_place)
 
     def _in_place(self, table: Table, columns: list[str]) -> InPlace | None:
-        """DuckDB's own row numbers serve, unless deleted rows have left gaps in them."""
-        if table.is_view or ROWID in map(str.casefold, table.types):
+        """Return a query that uses DuckDB's own row numbers, or None if they cannot serve.
+
+        A view has none, a column named `rowid` hides them, and deleted rows leave gaps in them.
+        """
+        if table.is_view or any(column.casefold() == ROWID for column in table.types):
             return None
-        listed, place = quote_all(columns), self._places[table.name]
+        selected = quote_all(columns)
+        sql_name = self._sql_names[table.name]
         # The hash reads every value, so that a damaged file is found, and blamed, here.
-        query = f"SELECT count(*), max(rowid) + 1, max(hash({listed})) FROM {place}"
-        count, end, _ = self._connection.execute(query).fetchall()[0]
-        numbered = f"SELECT {listed}, rowid::INTEGER AS {ROW} FROM {place}"
-        return InPlace(numbered, count) if count == end else None
+        check = f"SELECT count(*), max(rowid) + 1, max(hash({selected})) FROM {sql_name}"
+        row_count, next_rowid, _ = self._connection.execute(check).fetchall()[0]
+        if row_count != next_rowid:
+            return None
+        return InPlace(f"SELECT {selected}, rowid::INTEGER AS {ROW} FROM {sql_name}", row_count)
 
 
 class DuckdbConnection(_Duckdb):
-    """Its current database and its temporary tables. It stays open."""
+    """The current database and the temporary tables of a connection that the user has open."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, writable: bool) -> None:
-        super().__init__(shown(connection), connection, [])
-        with self._explained():
-            self._databases = [*connection.sql("SELECT current_database()").fetchall()[0], "temp"]
-            # A write has its own transaction, and must not end one that the user has begun.
-            self._connection = connection.cursor() if writable else connection
+        name = display_name(connection)
+        with _explain_errors(name):
+            (current_database,) = connection.sql("SELECT current_database()").fetchall()[0]
+            if writable:
+                # A write has its own transaction, and must not end one that the user has begun.
+                connection = connection.cursor()
+        super().__init__(name, connection, [current_database, "temp"])
 
     def close(self) -> None:
-        pass
+        """Leave the connection open, because it is the user's."""
 
-    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None:
-        with self._explained():
-            keep(self._connection.sql(self._select(table, columns)).to_arrow_reader())
+    def read(self, table: Table, columns: list[str], on_relation: OnRelation) -> None:
+        """Pass on the columns as Arrow batches."""
+        with _explain_errors(self._name):
+            on_relation(self._connection.sql(self._select(table, columns)).to_arrow_reader())
+
+
+def _sql_name(database: str, schema: str, table: str) -> str:
+    return f"{quote(database)}.{quote(schema)}.{quote(table)}"
+
+
+@contextmanager
+def _explain_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        message = str(error)
+        if any(sign in message for sign in _SIGNS_OF_A_LOCK):
+            raise locked_error(name) from error
+        if any(sign in message.lower() for sign in _SIGNS_OF_DAMAGE):
+            raise damaged_error(name, "DuckDB cannot read all of it") from error
+        raise unusable_error("DuckDB", name, error) from error

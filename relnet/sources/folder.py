@@ -12,35 +12,30 @@ from relnet.errors import RelnetError, find_name
 from relnet.sources.catalog import OnRelation, Table
 from relnet.sources.sql import first_line, literal, quote_all
 
-MOST_TITLE_LINES = 10
-_ENDING = re.compile(r"\.(parquet|[ct]sv(\.gz)?)$", re.IGNORECASE)
+# A CSV file may start with a title, so its header is looked for in this many lines.
+MAX_HEADER_LINES = 10
+
+_TABLE_SUFFIX = re.compile(r"\.(parquet|[ct]sv(\.gz)?)$", re.IGNORECASE)
+# Hidden files and the lock files of spreadsheets start with these characters.
+_HIDDEN_PREFIXES = (".", "~")
 
 
 def table_files(folder: Path) -> dict[Path, str]:
-    """Each file, or subfolder of Parquet parts, and the name of its table."""
-    visible = (path for path in sorted(folder.iterdir()) if path.name[0] not in ".~")
+    """Map each table's file, or subfolder of Parquet parts, to the name of the table."""
     return {
-        path: _ENDING.sub("", path.name)
-        for path in visible
-        if (any(path.glob("*.parquet")) if path.is_dir() else _ENDING.search(path.name))
+        path: _TABLE_SUFFIX.sub("", path.name)
+        for path in sorted(folder.iterdir())
+        if _holds_a_table(path)
     }
 
 
-def _reader(path: Path, skip: int) -> str:
-    pattern = glob.escape(str(path.resolve()))
-    if path.is_dir():
-        return f"read_parquet({literal(pattern + '/*.parquet')})"
-    if path.suffix.lower() == ".parquet":
-        return f"read_parquet({literal(pattern)})"
-    # As text: what a column holds is judged later, the same way for every source.
-    options = "all_varchar = true, header = true, comment = ''" + f", skip = {skip}" * bool(skip)
-    return f"read_csv({literal(pattern)}, {options})"
-
-
 class Folder:
+    """A folder in which each file, or subfolder of Parquet parts, is a table."""
+
     def __init__(self, path: Path, workspace: duckdb.DuckDBPyConnection) -> None:
         self._workspace = workspace
         self._files: dict[str, Path] = {}
+        # `catalog` fills this in with the SQL that reads each table.
         self._readers: dict[str, str] = {}
         for file, name in table_files(path).items():
             if other := find_name(name, self._files):
@@ -50,46 +45,87 @@ class Folder:
             self._files[name] = file
 
     def close(self) -> None:
-        pass
+        """Do nothing, because no file stays open."""
 
     def catalog(self) -> list[Table]:
+        """Describe every table. Files declare no keys."""
         return [self._describe(name, file) for name, file in self._files.items()]
 
-    def _describe(self, name: str, file: Path) -> Table:
-        # A spreadsheet pads a title with separators, which DuckDB takes for a header with gaps.
-        for skip in range(MOST_TITLE_LINES):
-            self._readers[name] = _reader(file, skip)
-            with _explained(file):
-                described = self._workspace.execute(f"DESCRIBE FROM {self._readers[name]}")
-            types = {column: type_ for column, type_, *_ in described.fetchall()}
-            if len(types) == 1 and re.search("[,;\t]", next(iter(types))):
-                raise _unreadable(file, "its lines do not all have the same number of fields")
-            unnamed = sum(bool(re.fullmatch(r"column\d+", column)) for column in list(types)[1:])
-            if 2 * unnamed < len(types) or file.is_dir() or file.suffix.lower() == ".parquet":
-                return Table(name, types)
-        raise _unreadable(file, "none of its first lines names the columns")
+    def read(self, table: Table, columns: list[str], on_relation: OnRelation) -> None:
+        """Pass on the columns as a query over the table's file."""
+        query = f"SELECT {quote_all(columns)} FROM {self._readers[table.name]}"
+        if set(table.types.values()) == {"VARCHAR"}:
+            # Spreadsheets save an empty row as a line of separators.
+            query += " WHERE trim(concat(*COLUMNS(*))) != ''"
+        with _explain_errors(self._files[table.name]):
+            on_relation(f"({query})")
 
-    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None:
-        file = self._files[table.name]
-        is_text = set(table.types.values()) == {"VARCHAR"}
-        # Spreadsheets save an empty row as a line of separators.
-        filled = "WHERE trim(concat(*COLUMNS(*))) != ''" if is_text else ""
-        with _explained(file):
-            keep(f"(SELECT {quote_all(columns)} FROM {self._readers[table.name]} {filled})")
+    def _describe(self, name: str, file: Path) -> Table:
+        """Find the columns of a file, and remember how to read it."""
+        for skipped_lines in range(MAX_HEADER_LINES):
+            reader = _reader_sql(file, skipped_lines)
+            types = self._column_types(file, reader)
+            columns = list(types)
+            if len(columns) == 1 and re.search("[,;\t]", columns[0]):
+                raise _unreadable_error(file, "its lines do not all have the same number of fields")
+            if _is_parquet(file) or _is_header(columns):
+                self._readers[name] = reader
+                return Table(name, types)
+        raise _unreadable_error(file, "none of its first lines names the columns")
+
+    def _column_types(self, file: Path, reader: str) -> dict[str, str]:
+        with _explain_errors(file):
+            description = self._workspace.execute(f"DESCRIBE FROM {reader}")
+        return {column: type_ for column, type_, *_ in description.fetchall()}
+
+
+def _holds_a_table(path: Path) -> bool:
+    if path.name.startswith(_HIDDEN_PREFIXES):
+        return False
+    if path.is_dir():
+        return any(path.glob("*.parquet"))
+    return _TABLE_SUFFIX.search(path.name) is not None
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".parquet"
+
+
+def _is_header(columns: list[str]) -> bool:
+    """Tell a header from a title.
+
+    A spreadsheet pads a title with separators. DuckDB takes that for a header with gaps, and
+    makes up names for them.
+    """
+    unnamed = [column for column in columns[1:] if re.fullmatch(r"column\d+", column)]
+    return len(unnamed) < len(columns) / 2
+
+
+def _reader_sql(path: Path, skipped_lines: int) -> str:
+    """Return the call of the DuckDB function that reads a file or a folder of Parquet parts."""
+    pattern = glob.escape(str(path.resolve()))
+    if path.is_dir():
+        pattern += "/*.parquet"
+    if _is_parquet(path):
+        return f"read_parquet({literal(pattern)})"
+    # Everything is read as text: what a column holds is judged later, alike for every source.
+    options = "all_varchar = true, header = true, comment = ''"
+    if skipped_lines > 0:
+        options += f", skip = {skipped_lines}"
+    return f"read_csv({literal(pattern)}, {options})"
 
 
 @contextmanager
-def _explained(file: Path) -> Iterator[None]:
+def _explain_errors(file: Path) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        is_encoding = re.search("invalid unicode|not utf-?8", str(error), re.IGNORECASE)
-        raise _unreadable(
-            file, "it is not in UTF-8" if is_encoding else first_line(error)
-        ) from error
+        if re.search("invalid unicode|not utf-?8", str(error), re.IGNORECASE):
+            raise _unreadable_error(file, "it is not in UTF-8") from error
+        raise _unreadable_error(file, first_line(error)) from error
 
 
-def _unreadable(file: Path, cause: str) -> RelnetError:
+def _unreadable_error(file: Path, cause: str) -> RelnetError:
     return RelnetError(
         f"Cannot read {file}: {cause}. Save it again as Parquet, or as CSV in UTF-8 with one "
         "header line, or move it out of the folder."

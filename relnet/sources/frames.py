@@ -1,4 +1,4 @@
-"""A dict of pandas, Polars or Arrow tables as a database. DuckDB reads all three in place."""
+"""A dict of pandas, Polars or Arrow tables as a database. DuckDB scans all three itself."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,34 +11,50 @@ from relnet.sources.sql import first_line, quote, quote_all
 
 
 class Frames:
+    """Tables in memory, each of which is registered with the workspace as a view."""
+
     def __init__(self, frames: Mapping[str, Any], workspace: duckdb.DuckDBPyConnection) -> None:
         self._tables: dict[str, Table] = {}
         for name, frame in frames.items():
             if other := find_name(name, self._tables):
                 raise RelnetError(f"{other} and {name} are one table's name. Rename one.")
-            # pandas keeps a key in the index as often as in a column.
-            if hasattr(frame, "reset_index") and {*frame.index.names} - {None, *frame.columns}:
-                frame = frame.reset_index()
-            try:
-                workspace.register(_view(name), frame)
-                relation = workspace.sql(f"FROM {quote(_view(name))}")
-            except duckdb.Error as error:
-                raise RelnetError(
-                    f"Cannot read the table {name}: {first_line(error)}. "
-                    "Give a pandas, Polars or Arrow table."
-                ) from error
-            types = dict(zip(relation.columns, map(str, relation.types), strict=True))
-            self._tables[name] = Table(name, types)
+            self._tables[name] = _register(name, _with_index_as_columns(frame), workspace)
 
     def close(self) -> None:
-        pass
+        """Do nothing, because the views go with the workspace."""
 
     def catalog(self) -> list[Table]:
+        """Describe every table. Frames declare no keys."""
         return list(self._tables.values())
 
-    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None:
-        keep(f"(SELECT {quote_all(columns)} FROM {quote(_view(table.name))})")
+    def read(self, table: Table, columns: list[str], on_relation: OnRelation) -> None:
+        """Pass on the columns as a query over the table's view."""
+        on_relation(f"(SELECT {quote_all(columns)} FROM {quote(_view_name(table.name))})")
 
 
-def _view(name: str) -> str:
-    return f"#frame {name}"
+def _with_index_as_columns(frame: Any) -> Any:
+    """Turn a named pandas index into columns. It holds the key as often as a column does."""
+    if not hasattr(frame, "reset_index"):
+        return frame
+    index_names = {name for name in frame.index.names if name is not None}
+    if index_names <= set(frame.columns):
+        return frame
+    return frame.reset_index()
+
+
+def _register(name: str, frame: Any, workspace: duckdb.DuckDBPyConnection) -> Table:
+    """Make the frame a view in the workspace, and describe it."""
+    try:
+        workspace.register(_view_name(name), frame)
+        view = workspace.sql(f"FROM {quote(_view_name(name))}")
+    except duckdb.Error as error:
+        raise RelnetError(
+            f"Cannot read the table {name}: {first_line(error)}. "
+            "Give a pandas, Polars or Arrow table."
+        ) from error
+    types = {column: str(type_) for column, type_ in zip(view.columns, view.types, strict=True)}
+    return Table(name, types)
+
+
+def _view_name(table: str) -> str:
+    return f"#frame {table}"

@@ -8,29 +8,26 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
 from duckdb import DuckDBPyConnection
 
-from relnet.errors import RelnetError, listing, suggest
+from relnet.errors import RelnetError, listing, suggest, verb
 from relnet.sources.folder import table_files
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
 
+# A Location has been found and checked, and a DatabaseLike is whatever a user may give for one.
 Location: TypeAlias = "Path | URL | DuckDBPyConnection | Mapping[str, Any]"
 DatabaseLike: TypeAlias = "str | Location | None"
 FileKind = Literal["sqlite", "duckdb"]
 
-
-def file_kind(path: Path) -> FileKind | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        head = file.read(16)
-    if head == b"SQLite format 3\0":
-        return "sqlite"
-    return "duckdb" if head[8:12] == b"DUCK" else None
+# A URL with one of these schemes is only another way to write a path.
+_FILE_SCHEME = re.compile("^(sqlite|duckdb):///")
+# This matches a mistyped URL too, because the error for a missing path would show its password.
+_URL_LIKE = re.compile(r"://|^\w\w+:/.*@|password\s*=")
 
 
 def find_database(given: DatabaseLike) -> Location:
-    """What was given, else RELNET_DB, else the one database file in the current folder."""
+    """Return the database that was given, else RELNET_DB, else the only one in this folder."""
+    # A SQLAlchemy URL is known by an attribute, because SQLAlchemy is slow to import.
     if isinstance(given, DuckDBPyConnection | Mapping) or hasattr(given, "drivername"):
         return cast(Location, given)
     if not isinstance(given, str | os.PathLike | None):
@@ -38,13 +35,44 @@ def find_database(given: DatabaseLike) -> Location:
             f"A {type(given).__name__} is not a database. Give a path, a URL, a DuckDB "
             "connection, or a dict of tables by name."
         )
-    given = given or os.environ.get("RELNET_DB")
-    if not given:
+    path_or_url = given or os.environ.get("RELNET_DB")
+    if not path_or_url:
         return _only_database_here()
-    text = re.sub("^(sqlite|duckdb):///", "", os.fspath(given))
-    if re.search(r"://|^\w\w+:/.*@|password\s*=", text):
+    text = _FILE_SCHEME.sub("", os.fspath(path_or_url))
+    if _URL_LIKE.search(text):
         return _parse_url(text)
     path = Path(text).expanduser()
+    _check_path(path)
+    return path
+
+
+def file_kind(path: Path) -> FileKind | None:
+    """Return the kind of database that a file is, or None if it is not one or does not exist."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        header = file.read(16)
+    if header == b"SQLite format 3\0":
+        return "sqlite"
+    if header[8:12] == b"DUCK":
+        return "duckdb"
+    return None
+
+
+def display_name(location: Location) -> str:
+    """Return what messages call a database. A URL is shown without its password."""
+    if isinstance(location, Path):
+        return str(location)
+    if isinstance(location, Mapping):
+        return "The dict"
+    if isinstance(location, DuckDBPyConnection):
+        return "The connection"
+    # The query is dropped because it can hold a password too.
+    return location.set(query={}).render_as_string(hide_password=True)
+
+
+def _check_path(path: Path) -> None:
+    """Fail unless the path is a readable database file, or a folder that holds tables."""
     if not path.exists():
         nearby = _databases_in(path.parent) if path.parent.is_dir() else []
         hint = suggest(str(path), map(str, nearby)) or "Check the path."
@@ -62,62 +90,43 @@ def find_database(given: DatabaseLike) -> Location:
             f"{path}: the file is not a database, or its header is damaged. Give a SQLite or "
             "DuckDB file, a folder of CSV or Parquet files, or a URL."
         )
-    return path
-
-
-def shown(location: Location) -> str:
-    """Without a password."""
-    if isinstance(location, Path):
-        return str(location)
-    if isinstance(location, DuckDBPyConnection | Mapping):
-        return "The dict" if isinstance(location, Mapping) else "The connection"
-    return location.set(query={}).render_as_string(hide_password=True)
 
 
 def _parse_url(text: str) -> "URL":
-    import sqlalchemy  # slow to import, and files do without it
+    # SQLAlchemy is slow to import, and files do without it.
+    import sqlalchemy
 
     try:
         url = sqlalchemy.make_url(text)
     except (sqlalchemy.exc.ArgumentError, ValueError):
         url = None
     # An unescaped @ puts part of the password where messages would show it.
-    if url is None or text.count("@") > 1 or re.search(r"\?.*=.*@", text):
+    has_unescaped_at = text.count("@") > 1 or re.search(r"\?.*=.*@", text) is not None
+    if url is None or has_unescaped_at:
         raise RelnetError(
             "Cannot read the database URL. Write postgresql://user:password@host:port/database, "
             "with %40 for an @ in the password."
         )
-    return url.set(drivername="postgresql") if url.drivername == "postgres" else url
+    if url.drivername == "postgres":
+        return url.set(drivername="postgresql")
+    return url
 
 
 def _databases_in(folder: Path) -> list[Path]:
-    return [p for p in sorted(folder.iterdir()) if os.access(p, os.R_OK) and file_kind(p)]
+    readable = [path for path in sorted(folder.iterdir()) if os.access(path, os.R_OK)]
+    return [path for path in readable if file_kind(path) is not None]
 
 
 def _only_database_here() -> Path:
-    found = _databases_in(Path())
-    if len(found) == 1:
-        return found[0]
-    if found:
+    databases = _databases_in(Path())
+    if not databases:
         raise RelnetError(
-            f"This folder holds several databases: {listing(map(str, found))}. "
+            "There is no database in this folder. Name one after the command, set RELNET_DB, "
+            f"or make an example with: {verb('demo')} family"
+        )
+    if len(databases) > 1:
+        raise RelnetError(
+            f"This folder holds several databases: {listing(map(str, databases))}. "
             "Name one after the command, or set RELNET_DB."
         )
-    raise RelnetError(
-        "There is no database in this folder. Name one after the command, set RELNET_DB, "
-        "or make an example with: relnet demo family"
-    )
-
-
-def damaged(path: Path | str, detail: str) -> RelnetError:
-    return RelnetError(
-        f"{path}: the file is truncated or damaged ({detail}). "
-        "Copy it again, or restore it from a backup."
-    )
-
-
-def locked(path: Path | str) -> RelnetError:
-    return RelnetError(
-        f"{path} is locked by another program or connection. "
-        "Close it there, or let it finish, and run the command again."
-    )
+    return databases[0]

@@ -11,18 +11,23 @@ from typing import TextIO
 import duckdb
 import pyarrow as pa
 
-from relnet.errors import RelnetError
+from relnet.errors import RelnetError, option
 from relnet.sources.database import open_database
 from relnet.sources.locate import Location, file_kind
 from relnet.sources.ownership import holds_predictions
 from relnet.sources.sql import literal, quote
 from relnet.sources.workspace import open_workspace
 
+# A spreadsheet runs a cell that starts like this as a formula.
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 
 
 def check_destination(path: Path, flag: str) -> None:
-    if file_kind(path):
+    """Fail unless a file can be written at `path` without harm to a database.
+
+    `flag` is how the message names what the user should change, such as `option("out")`.
+    """
+    if file_kind(path) is not None:
         raise RelnetError(f"{path} is a database, and is left as it is. Give {flag} another name.")
     if path.is_dir():
         raise RelnetError(f"{path} is a folder. Give {flag} the name of a file.")
@@ -33,21 +38,13 @@ def check_destination(path: Path, flag: str) -> None:
 
 
 def check_export(path: Path, database: "Location | None" = None) -> None:
-    check_destination(path, "--out")
-    if (
-        isinstance(database, Path)
-        and database.is_dir()
-        and path.exists()
-        and database.resolve() in path.resolve().parents
-    ):
-        with open_database(database) as opened:
-            table = opened.tables.get(path.stem)
-        if not (table and holds_predictions(table)):
-            raise RelnetError(
-                f"{path} is part of the database, and is left as it is. Change --out."
-            )
+    """Fail unless `export` can write to `path` without replacing a file of the database."""
+    out = option("out")
+    check_destination(path, out)
+    if isinstance(database, Path) and _is_users_file(path, database):
+        raise RelnetError(f"{path} is part of the database, and is left as it is. Change {out}.")
     if path.suffix.lower() not in (".csv", ".parquet"):
-        raise RelnetError(f"Cannot tell the format of {path}. End --out in .csv or .parquet.")
+        raise RelnetError(f"Cannot tell the format of {path}. End {out} in .csv or .parquet.")
 
 
 @contextmanager
@@ -64,31 +61,53 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def export(rows: pa.Table, path: Path) -> None:
+    """Write the rows to a CSV or Parquet file, whichever the suffix of `path` names."""
     check_export(path)
-    as_csv = path.suffix.lower() == ".csv"
-    columns = ", ".join(map(_inert, rows.schema)) if as_csv else "*"
-    with open_workspace() as (workspace, *_), replacing(path) as draft:
-        workspace.register("rows", rows)
-        workspace.execute(
-            f"""COPY (SELECT {columns} FROM rows) TO {literal(str(draft.resolve()))}
-                (FORMAT {"csv" if as_csv else "parquet"})"""
+    if path.suffix.lower() == ".csv":
+        file_format = "csv"
+        selected = ", ".join(_select_without_formulas(field) for field in rows.schema)
+    else:
+        file_format = "parquet"
+        selected = "*"
+    with open_workspace() as workspace, replacing(path) as draft:
+        workspace.connection.register("rows", rows)
+        workspace.connection.execute(
+            f"""COPY (SELECT {selected} FROM rows) TO {literal(str(draft.resolve()))}
+                (FORMAT {file_format})"""
         )
 
 
 def copy_as_csv(rows: pa.Table, stream: TextIO) -> None:
+    """Write the rows to a text stream, exactly as `export` writes them to a CSV file."""
     with TemporaryDirectory(prefix="relnet-") as folder:
-        export(rows, path := Path(folder, "rows.csv"))
+        path = Path(folder, "rows.csv")
+        export(rows, path)
         with path.open(encoding="utf-8") as file:
             shutil.copyfileobj(file, stream)
 
 
-def _inert(field: pa.Field) -> str:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+def _is_users_file(path: Path, database: Path) -> bool:
+    """Tell whether `path` is a file inside a folder database, other than earlier predictions."""
+    is_inside = database.is_dir() and path.exists() and database.resolve() in path.resolve().parents
+    if not is_inside:
+        return False
+    with open_database(database) as opened:
+        table = opened.tables.get(path.stem)
+    return table is None or not holds_predictions(table)
+
+
+def _select_without_formulas(field: pa.Field) -> str:
+    """Return the SQL that selects a column so that a spreadsheet runs none of it as a formula.
+
+    A leading apostrophe prevents that, in the header and in the cells. Negative numbers need none.
+    """
+    header = field.name
+    if header.lstrip()[:1] in "=+-@":
+        header = "'" + header
     value = quote(field.name)
-    header = quote("'" + field.name if field.name.lstrip()[:1] in "=+-@" else field.name)
     if pa.types.is_string(field.type) or pa.types.is_dictionary(field.type):
-        value = f"{value}::VARCHAR"
-        risky = f"""regexp_matches({value}, {literal(FORMULA_START)})
-                    AND NOT regexp_full_match({value}, '-[0-9.]+')"""
-        value = f"CASE WHEN {risky} THEN '''' || {value} ELSE {value} END"
-    return f"{value} AS {header}"
+        text = f"{value}::VARCHAR"
+        is_formula = f"""regexp_matches({text}, {literal(FORMULA_START)})
+                         AND NOT regexp_full_match({text}, '-[0-9.]+')"""
+        value = f"CASE WHEN {is_formula} THEN '''' || {text} ELSE {text} END"
+    return f"{value} AS {quote(header)}"

@@ -1,4 +1,4 @@
-"""The mark on tables that relnet wrote.
+"""The mark on tables that relnet wrote, and the rules for what a write may change.
 
 The mark is a comment on the table itself, so it goes when the table goes: a user's later table
 of the same name is never mistaken for ours. It holds a digest of the column names, so a table
@@ -8,56 +8,119 @@ to which the user has added a column is no longer replaced either.
 import hashlib
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
 
-from relnet.errors import RelnetError, find_name
+from relnet.errors import RelnetError, find_name, option
 from relnet.sources.catalog import Table
 
+# Appended rows end in these columns, which tell one run from another.
 RUN_COLUMNS = ("model_id", "scored_at")
-_MARK = re.compile(r"written by relnet, format 1, columns ([0-9a-f]{16})")
+
+# A table with these columns holds predictions, even if it is a copy that lost the mark.
+_PREDICTION_COLUMNS = ("prediction", "in_training")
+_MARK_PATTERN = re.compile(r"written by relnet, format 1, columns [0-9a-f]{16}")
 
 
-def mark_for(columns: Iterable[str]) -> str:
-    digest = hashlib.sha256("\0".join(columns).encode()).hexdigest()[:16]
-    return f"written by relnet, format 1, columns {digest}"
+@dataclass(frozen=True)
+class Create:
+    """No table has the name yet. Create one, and give it the mark."""
+
+    mark: str
 
 
-def holds_predictions(table: Table) -> bool:
-    """True for relnet's own tables, and for users' copies of them."""
-    return bool(_MARK.search(table.remark)) or {"prediction", "in_training"} <= table.types.keys()
+@dataclass(frozen=True)
+class Replace:
+    """Put the new rows and columns in the place of the table's, and give it the mark."""
+
+    mark: str
+    table: Table
 
 
-def own_table(name: str, catalog: list[Table], append: bool = False) -> Table | None:
-    """The table that a write to `name` would change, after checking that it is relnet's."""
+@dataclass(frozen=True)
+class Append:
+    """Keep the table's rows, add the columns that it lacks, and give it the mark."""
+
+    mark: str
+    table: Table
+    added_columns: list[str]
+
+
+WritePlan: TypeAlias = Create | Replace | Append
+
+
+def plan_write(name: str, catalog: list[Table], columns: list[str], append: bool) -> WritePlan:
+    """Decide how to write rows with these columns to the table `name`, or refuse to.
+
+    A sink reads `catalog` inside the transaction in which it then carries out the plan.
+    """
+    table = find_writable_table(name, catalog, append)
+    mark = _mark_for(columns)
+    if table is None:
+        return Create(mark)
+    if append:
+        return Append(mark, table, _columns_to_add(table, columns))
+    return Replace(mark, table)
+
+
+def find_writable_table(name: str, catalog: list[Table], append: bool) -> Table | None:
+    """Return the table that a write to `name` would change, or None if there is none yet.
+
+    It fails if that table is not relnet's, or if the write would erase a history of runs.
+    """
+    into = option("into")
+    example = option("into", "predictions")
     if not name.strip():
-        raise RelnetError("--into needs a table name, such as --into predictions.")
+        raise RelnetError(f"{into} needs a table name, such as {example}.")
     tables = {table.name: table for table in catalog}
-    if (found := find_name(name, tables)) is None:
+    stored_name = find_name(name, tables)
+    if stored_name is None:
         return None
-    table = tables[found]
-    if table.is_view or not _MARK.search(table.remark):
+    table = tables[stored_name]
+    if table.is_view or not _is_marked(table):
         raise RelnetError(
-            f"{found} exists and relnet did not write it, so it is left as it is. "
-            "Give --into a new name, such as --into predictions."
+            f"{table.name} exists and relnet did not write it, so it is left as it is. "
+            f"Give {into} a new name, such as {example}."
         )
-    if mark_for(table.types) not in table.remark:
+    if _mark_for(table.types) not in table.comment:
         raise RelnetError(
-            f"The columns of {found} were changed after relnet wrote it, so it is left as it is. "
-            "Give --into a new name, or drop that table yourself."
+            f"The columns of {table.name} were changed after relnet wrote it, so it is left as it "
+            f"is. Give {into} a new name, or drop that table yourself."
         )
-    if not append and set(RUN_COLUMNS) <= table.types.keys():
+    if not append and _has_columns(table, RUN_COLUMNS):
         raise RelnetError(
-            f"{found} holds a history of runs, which this write would replace. Add --append, "
-            "give --into a new name, or drop that table yourself."
+            f"{table.name} holds a history of runs, which this write would replace. "
+            f"Add {option('append', True)}, give {into} a new name, or drop that table yourself."
         )
     return table
 
 
-def columns_to_add(table: Table, columns: list[str]) -> list[str]:
-    """For an append: none, or the run's own if the table was first written without --append."""
-    added = columns[len(table.types) :]
-    if [*table.types, *added] != columns or added not in ([], list(RUN_COLUMNS)):
-        raise RelnetError(
-            f"Cannot append to {table.name}: it has the columns {', '.join(table.types)}, and this "
-            f"run has {', '.join(columns)}. Give --into a new name."
-        )
-    return added
+def holds_predictions(table: Table) -> bool:
+    """Tell whether this is one of relnet's own tables, or a user's copy of one."""
+    return _is_marked(table) or _has_columns(table, _PREDICTION_COLUMNS)
+
+
+def _columns_to_add(table: Table, columns: list[str]) -> list[str]:
+    """Return what an append must add: the run's columns if the table has none, or else nothing."""
+    stored_columns = list(table.types)
+    if columns == stored_columns:
+        return []
+    if columns == [*stored_columns, *RUN_COLUMNS]:
+        return list(RUN_COLUMNS)
+    raise RelnetError(
+        f"Cannot append to {table.name}: it has the columns {', '.join(stored_columns)}, and this "
+        f"run has {', '.join(columns)}. Give {option('into')} a new name."
+    )
+
+
+def _mark_for(columns: Iterable[str]) -> str:
+    digest = hashlib.sha256("\0".join(columns).encode()).hexdigest()[:16]
+    return f"written by relnet, format 1, columns {digest}"
+
+
+def _is_marked(table: Table) -> bool:
+    return _MARK_PATTERN.search(table.comment) is not None
+
+
+def _has_columns(table: Table, columns: Iterable[str]) -> bool:
+    return all(column in table.types for column in columns)

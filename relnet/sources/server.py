@@ -7,189 +7,178 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.csv
 import sqlalchemy as sa
 
-from relnet.errors import RelnetError
-from relnet.sources.catalog import Link, OnRelation, Table, short_names
-from relnet.sources.locate import shown
-from relnet.sources.ownership import columns_to_add, mark_for, own_table
-from relnet.sources.sql import first_line, literal, quote, quote_all
+from relnet.errors import RelnetError, option
+from relnet.sources.catalog import Link, OnRelation, QualifiedName, Table, short_names
+from relnet.sources.locate import display_name
+from relnet.sources.ownership import Append, Create, Replace, WritePlan, plan_write
+from relnet.sources.postgres_copy import copy_in, copy_out, supports_copy
+from relnet.sources.server_types import (
+    TEXT,
+    TransferType,
+    catalog_type,
+    declared_type,
+    transfer_type,
+)
+from relnet.sources.sql import first_line
 
-FETCHED_ROWS = 100_000
+# Rows are fetched and inserted this many at a time.
+BATCH_ROWS = 100_000
+# A lock that another session holds is waited for this long.
+LOCK_TIMEOUT_MS = 5000
 SYSTEM_SCHEMAS = {"information_schema", "mysql", "performance_schema", "sys"}
-# All else is read as text, which loses nothing: NUMERIC, money, dates, UUIDs.
-_NATIVE = ((sa.Boolean, "BOOLEAN"), (sa.Integer, "BIGINT"), (sa.Float, "DOUBLE"))
-_ARROW = {
-    "BOOLEAN": pa.bool_(),
-    "BIGINT": pa.int64(),
-    "DOUBLE": pa.float64(),
-    "VARCHAR": pa.string(),
-}
-_OPAQUE = (sa.LargeBinary, sa.JSON, sa.ARRAY)
 
 
 class Server:
-    def __init__(self, url: sa.URL, scratch: Path, writable: bool = False) -> None:
-        self._url, self._scratch = url, scratch
-        self._tables: dict[str, sa.Table] = {}
-        with self._explained():
+    """A database behind a SQLAlchemy URL, which is read or written within one transaction."""
+
+    def __init__(self, url: sa.URL, scratch_folder: Path, writable: bool = False) -> None:
+        self._url = url
+        self._scratch_folder = scratch_folder
+        # `catalog` fills this in with SQLAlchemy's description of each table.
+        self._reflected: dict[str, sa.Table] = {}
+        with self._explain_errors():
             engine = sa.create_engine(url, poolclass=sa.NullPool)
             self._connection = engine.connect()
-            self._copies = engine.dialect.driver == "psycopg"
             if engine.dialect.name == "postgresql":
-                # One snapshot for all tables, whatever is written meanwhile.
-                mode = "READ WRITE" if writable else "ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-                for setting in (
-                    f"TRANSACTION {mode}",
-                    "DateStyle = ISO",
-                    "TimeZone = UTC",
-                    "lock_timeout = 5000",
-                    "client_encoding = UTF8",
-                ):
-                    self._connection.exec_driver_sql(f"SET {setting}")
+                self._configure_postgres(writable)
 
     def close(self) -> None:
+        """Close the connection, which rolls back a write that did not finish."""
         self._connection.close()
 
     def catalog(self) -> list[Table]:
-        with self._explained(), warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
-            inspector, metadata = sa.inspect(self._connection), sa.MetaData()
-            default, views = inspector.default_schema_name or "", set()
-            for schema in sorted({*inspector.get_schema_names()} - SYSTEM_SCHEMAS):
+        """Describe every table and view outside the server's own schemas."""
+        with (
+            self._explain_errors(),
+            warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning),
+        ):
+            inspector = sa.inspect(self._connection)
+            default_schema = inspector.default_schema_name or ""
+            metadata = sa.MetaData()
+            base_tables: set[QualifiedName] = set()
+            for schema in sorted(set(inspector.get_schema_names()) - SYSTEM_SCHEMAS):
                 metadata.reflect(self._connection, schema, views=True, resolve_fks=False)
-                stored = set(inspector.get_table_names(schema))
-                views |= {
-                    t
-                    for t in metadata.tables.values()
-                    if t.schema == schema and t.name not in stored
-                }
-        names = short_names(
-            [(str(t.schema), str(t.name)) for t in metadata.tables.values()], default
-        )
-        self._tables = {names[str(t.schema), t.name]: t for t in metadata.tables.values()}
-
-        def link(name: str, key: sa.ForeignKeyConstraint) -> Link:
-            targets = [element.target_tokens for element in key.elements]
-            schema, parent, _ = targets[0]
-            columns = tuple(str(element.parent.name) for element in key.elements)
-            return Link(
-                name,
-                columns,
-                names.get((schema or default, parent), str(parent)),
-                tuple(str(t[2]) for t in targets),
-            )
-
+                for table_name in inspector.get_table_names(schema):
+                    base_tables.add(QualifiedName(schema, table_name))
+        reflected = {_qualified_name(table): table for table in metadata.tables.values()}
+        names = short_names(list(reflected), default_schema)
+        self._reflected = {names[name]: table for name, table in reflected.items()}
         return [
-            Table(
-                name,
-                {
-                    str(c.name): "BLOB" if isinstance(c.type, _OPAQUE) else type(c.type).__name__
-                    for c in table.c
-                },
-                tuple(str(column.name) for column in table.primary_key),
-                tuple(link(name, key) for key in table.foreign_key_constraints),
-                is_view=table in views,
-                remark=table.comment or "",
-                schema=str(table.schema),
-            )
-            for name, table in self._tables.items()
+            _describe(table, names, default_schema, is_view=name not in base_tables)
+            for name, table in reflected.items()
         ]
 
-    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None:
-        stored = self._tables[table.name]
-        types = {
-            name: next(
-                (duck for kind, duck in _NATIVE if isinstance(stored.c[name].type, kind)), "VARCHAR"
-            )
-            for name in columns
-        }
-        with self._explained():
-            if self._copies:
-                keep(self._copy_out(stored, types))
-                return
-            selected = (
-                sa.cast(stored.c[n], sa.String) if t == "VARCHAR" else stored.c[n]
-                for n, t in types.items()
-            )
-            result = self._connection.execute(
-                sa.select(*selected), execution_options={"yield_per": FETCHED_ROWS}
-            )
-            schema = pa.schema([(name, _ARROW[type_]) for name, type_ in types.items()])
-            batches = [
-                pa.record_batch(list(map(list, zip(*rows, strict=True))), schema)
-                for rows in result.partitions()
-            ]
-            keep(pa.RecordBatchReader.from_batches(schema, batches))
+    def read(self, table: Table, columns: list[str], on_relation: OnRelation) -> None:
+        """Pass on the columns through a scratch file if COPY can write one, or else as batches."""
+        reflected = self._reflected[table.name]
+        types = {name: transfer_type(reflected.columns[name]) for name in columns}
+        with self._explain_errors():
+            if supports_copy(self._connection):
+                file = self._scratch_folder / "rows.csv"
+                on_relation(copy_out(self._connection, reflected, types, file))
+            else:
+                on_relation(self._fetch(reflected, types))
 
     def write(self, name: str, rows: pa.Table, append: bool, target: str | None) -> None:
+        """Write the rows, and commit the transaction."""
         dialect = self._connection.dialect
         if not dialect.supports_comments or len(name.encode()) > dialect.max_identifier_length:
             raise RelnetError(
-                f"{shown(self._url)} cannot hold a marked table '{name}'. "
-                "Shorten the name, or use --out."
+                f"{display_name(self._url)} cannot hold a marked table '{name}'. "
+                f"Shorten the name, or use {option('out')}."
             )
-        old = own_table(name, self.catalog(), append)
-        like = self._tables[target].c if target in self._tables else sa.Table("", sa.MetaData()).c
-        key_count = [*rows.column_names, "prediction"].index("prediction")
-        columns = [
-            # Keys keep the target's own types, so that the tables join.
-            sa.Column(
-                f.name, like[f.name].type if i < key_count and f.name in like else _declared(f.type)
-            )
-            for i, f in enumerate(rows.schema)
-        ]
-        place = self._tables[old.name] if old else sa.table(name)
-        table = sa.Table(
-            place.name,
-            sa.MetaData(),
-            *columns,
-            schema=place.schema,
-            comment=mark_for(rows.column_names),
-        )
-        with self._explained():
-            if old and list(old.types) == rows.column_names and not append:
-                self._connection.execute(table.delete())  # keeps the views and grants on it
-            elif old and append:
-                for added in columns_to_add(old, rows.column_names):
-                    definition = sa.schema.CreateColumn(table.c[added]).compile(self._connection)
-                    named = dialect.identifier_preparer.format_table(table)
-                    self._connection.exec_driver_sql(f"ALTER TABLE {named} ADD {definition}")
-            else:
-                if old:
-                    self._connection.execute(sa.schema.DropTable(table))
-                self._connection.execute(sa.schema.CreateTable(table))
-            self._connection.execute(sa.schema.SetTableComment(table))
-            for chunk in filter(len, rows.to_batches(FETCHED_ROWS)):
-                if self._copies:
-                    self._copy_in(table, chunk)
-                else:
-                    self._connection.execute(table.insert(), chunk.to_pylist())
+        plan = plan_write(name, self.catalog(), rows.column_names, append)
+        table = self._define_table(plan, name, self._define_columns(rows.schema, target))
+        with self._explain_errors():
+            self._prepare_table(plan, table)
+            self._insert(table, rows)
             self._connection.commit()
 
-    def _copy_out(self, table: sa.Table, types: dict[str, str]) -> str:
-        file, select = self._scratch / "rows.csv", f"SELECT {quote_all(types)} FROM {_place(table)}"
-        with (
-            self._copy(f"COPY ({select}) TO STDOUT (FORMAT csv, NULL '\\N')") as copy,
-            file.open("wb") as out,
-        ):
-            out.writelines(copy)
-        columns = ", ".join(f"{literal(name)}: '{type_}'" for name, type_ in types.items())
-        return f"""read_csv({literal(str(file))}, columns = {{{columns}}}, auto_detect = false,
-            header = false, quote = '"', escape = '"', nullstr = '\\N', allow_quoted_nulls = false,
-            new_line = '\\n', max_line_size = 100_000_000)"""
+    def _configure_postgres(self, writable: bool) -> None:
+        # A reader sees one snapshot of all tables, whatever is written meanwhile.
+        mode = "READ WRITE" if writable else "ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+        settings = (
+            f"TRANSACTION {mode}",
+            "DateStyle = ISO",
+            "TimeZone = UTC",
+            f"lock_timeout = {LOCK_TIMEOUT_MS}",
+            "client_encoding = UTF8",
+        )
+        for setting in settings:
+            self._connection.exec_driver_sql(f"SET {setting}")
 
-    def _copy_in(self, table: sa.Table, rows: pa.RecordBatch) -> None:
-        pyarrow.csv.write_csv(rows, text := pa.BufferOutputStream())
-        with self._copy(f"COPY {_place(table)} FROM STDIN (FORMAT csv, HEADER)") as copy:
-            copy.write(memoryview(text.getvalue()))
+    def _fetch(self, table: sa.Table, types: dict[str, TransferType]) -> pa.RecordBatchReader:
+        """Read the columns in `types` in the way that every driver supports."""
+        selected: list[sa.ColumnElement[Any]] = []
+        for name, type_ in types.items():
+            column = table.columns[name]
+            selected.append(sa.cast(column, sa.String) if type_ == TEXT else column)
+        result = self._connection.execute(
+            sa.select(*selected), execution_options={"yield_per": BATCH_ROWS}
+        )
+        schema = pa.schema([(name, type_.arrow) for name, type_ in types.items()])
+        batches = []
+        for rows in result.partitions():
+            columns = [list(values) for values in zip(*rows, strict=True)]
+            batches.append(pa.record_batch(columns, schema))
+        return pa.RecordBatchReader.from_batches(schema, batches)
 
-    def _copy(self, statement: str) -> Any:
-        return self._connection.connection.cursor().copy(statement)
+    def _define_columns(self, schema: pa.Schema, target: str | None) -> list[sa.Column[Any]]:
+        """Declare the columns to write. Keys keep the target's types, so that the tables join."""
+        target_types = {}
+        if target in self._reflected:
+            target_types = {column.name: column.type for column in self._reflected[target].columns}
+        key_names = schema.names
+        if "prediction" in key_names:
+            key_names = key_names[: key_names.index("prediction")]
+        columns = []
+        for field in schema:
+            if field.name in key_names and field.name in target_types:
+                columns.append(sa.Column(field.name, target_types[field.name]))
+            else:
+                columns.append(sa.Column(field.name, declared_type(field.type)))
+        return columns
+
+    def _define_table(self, plan: WritePlan, name: str, columns: list[sa.Column[Any]]) -> sa.Table:
+        """Describe the table as it will be after the write. One that exists keeps its place."""
+        if isinstance(plan, Create):
+            return sa.Table(name, sa.MetaData(), *columns, comment=plan.mark)
+        existing = self._reflected[plan.table.name]
+        return sa.Table(
+            existing.name, sa.MetaData(), *columns, schema=existing.schema, comment=plan.mark
+        )
+
+    def _prepare_table(self, plan: WritePlan, table: sa.Table) -> None:
+        """Leave a marked table that is as `table` describes it, ready for the new rows."""
+        if isinstance(plan, Append):
+            sql_name = self._connection.dialect.identifier_preparer.format_table(table)
+            for column in plan.added_columns:
+                definition = sa.schema.CreateColumn(table.columns[column]).compile(self._connection)
+                self._connection.exec_driver_sql(f"ALTER TABLE {sql_name} ADD {definition}")
+        elif isinstance(plan, Replace) and list(plan.table.types) == table.columns.keys():
+            # Emptying the table, unlike dropping it, keeps the views and grants on it.
+            self._connection.execute(table.delete())
+        elif isinstance(plan, Replace):
+            self._connection.execute(sa.schema.DropTable(table))
+            self._connection.execute(sa.schema.CreateTable(table))
+        else:
+            self._connection.execute(sa.schema.CreateTable(table))
+        self._connection.execute(sa.schema.SetTableComment(table))
+
+    def _insert(self, table: sa.Table, rows: pa.Table) -> None:
+        for batch in rows.to_batches(BATCH_ROWS):
+            if batch.num_rows == 0:
+                continue
+            if supports_copy(self._connection):
+                copy_in(self._connection, table, batch)
+            else:
+                self._connection.execute(table.insert(), batch.to_pylist())
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
-        """Drops the cause, whose text or traceback could show the password."""
+    def _explain_errors(self) -> Iterator[None]:
+        """Explain a driver's error and drop it, because its traceback could show the password."""
         try:
             yield
         except (ImportError, sa.exc.NoSuchModuleError) as error:
@@ -200,24 +189,52 @@ class Server:
         except Exception as error:
             if not type(error).__module__.startswith(("sqlalchemy", "psycopg")):
                 raise
-            detail = first_line(getattr(error, "orig", None) or error)
-            for secret in filter(None, (self._url.password, self._url.query.get("password"))):
-                detail = detail.replace(str(secret), "***")
+            # SQLAlchemy keeps the error of the driver itself in `orig`.
+            driver_error = getattr(error, "orig", None) or error
+            detail = self._without_password(first_line(driver_error))
             raise RelnetError(
-                f"Cannot use {shown(self._url)}: {detail}. Check the URL, the server, your "
+                f"Cannot use {display_name(self._url)}: {detail}. Check the URL, the server, your "
                 "permissions, and whether another session holds a lock."
             ) from None
 
+    def _without_password(self, text: str) -> str:
+        for password in (self._url.password, self._url.query.get("password")):
+            if password:
+                text = text.replace(str(password), "***")
+        return text
 
-def _place(table: sa.Table) -> str:
-    return ".".join(map(quote, filter(None, (table.schema, table.name))))
+
+def _qualified_name(table: sa.Table) -> QualifiedName:
+    # SQLAlchemy's names are of a subclass of str. Here and below, they become plain strings.
+    return QualifiedName(str(table.schema), str(table.name))
 
 
-def _declared(type_: pa.DataType) -> sa.types.TypeEngine[Any]:
-    kinds: dict[pa.DataType, sa.types.TypeEngine[Any]] = {
-        pa.bool_(): sa.Boolean(),
-        pa.int64(): sa.BigInteger(),
-        pa.float64(): sa.Double(),
-        pa.timestamp("us"): sa.DateTime(),
-    }
-    return kinds.get(type_, sa.Text())
+def _describe(
+    table: sa.Table, names: dict[QualifiedName, str], default_schema: str, is_view: bool
+) -> Table:
+    name = names[_qualified_name(table)]
+    links = [_link(name, key, names, default_schema) for key in table.foreign_key_constraints]
+    return Table(
+        name,
+        types={str(column.name): catalog_type(column) for column in table.columns},
+        key=tuple(str(column.name) for column in table.primary_key),
+        links=tuple(links),
+        is_view=is_view,
+        comment=table.comment or "",
+        schema=str(table.schema),
+    )
+
+
+def _link(
+    table: str, key: sa.ForeignKeyConstraint, names: dict[QualifiedName, str], default_schema: str
+) -> Link:
+    columns = []
+    parent_columns = []
+    for element in key.elements:
+        _, _, parent_column = element.target_tokens
+        # To SQLAlchemy, the "parent" of a foreign key is the column that holds it.
+        columns.append(str(element.parent.name))
+        parent_columns.append(str(parent_column))
+    parent_schema, parent_table, _ = key.elements[0].target_tokens
+    parent = QualifiedName(parent_schema or default_schema, str(parent_table))
+    return Link(table, tuple(columns), names.get(parent, parent.table), tuple(parent_columns))

@@ -1,209 +1,233 @@
 """SQLite files, through ADBC: it hands over Arrow columns several times faster than `sqlite3`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import adbc_driver_sqlite.dbapi as adbc
 import duckdb
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from relnet.errors import RelnetError
 from relnet.sources.catalog import Link, OnRelation, Table
-from relnet.sources.locate import damaged, locked
-from relnet.sources.ownership import columns_to_add, mark_for, own_table
-from relnet.sources.sql import first_line, quote, quote_all
+from relnet.sources.file_errors import damaged_error, locked_error, unusable_error
+from relnet.sources.ownership import Append, Replace, WritePlan, plan_write
+from relnet.sources.sql import quote, quote_all
+from relnet.sources.sqlite_types import (
+    ColumnReading,
+    choose_reading,
+    declared_type,
+    may_hold_rounded_integers,
+    storage_classes_sql,
+    with_timestamps_as_text,
+)
 
-BUSY_WAIT_MS = 5000
+# A lock that another program holds is waited for this long.
+BUSY_TIMEOUT_MS = 5000
+# The first guess at the types of the columns rests on this many rows.
 PROBED_ROWS = 1000
-BATCH_ROWS = 122_880  # one DuckDB row group
+# A batch fills one of DuckDB's row groups.
+BATCH_ROWS = 122_880
 
 
 class _TypeChangedError(Exception):
     """A column holds values of a storage class that the probe did not meet."""
 
 
+class _Column(NamedTuple):
+    """A declared column. `key_position` counts from 1, and is 0 outside the primary key."""
+
+    name: str
+    type: str
+    key_position: int
+
+
+class _ForeignKeyPart(NamedTuple):
+    """One column of a foreign key. `parent_column` is empty if the key does not name it."""
+
+    key_id: int
+    parent: str
+    column: str
+    parent_column: str
+
+
 class SqliteFile:
+    """A SQLite file, which is read or written within one transaction."""
+
     def __init__(self, path: Path, writable: bool = False) -> None:
         self._path = path
         # Only a connection that may write can roll back what a killed writer left behind.
-        may_write = writable or Path(f"{path.resolve()}-journal").exists()
-        uri = f"{path.resolve().as_uri()}?mode={'rw' if may_write else 'ro'}"
-        with self._explained():
+        has_journal = Path(f"{path.resolve()}-journal").exists()
+        mode = "rw" if writable or has_journal else "ro"
+        uri = f"{path.resolve().as_uri()}?mode={mode}"
+        with self._explain_errors():
             self._connection = adbc.connect(uri, autocommit=True)
             try:
-                self._rows(f"PRAGMA busy_timeout = {BUSY_WAIT_MS}")
-                self._rows("BEGIN IMMEDIATE" if writable else "BEGIN")
+                self._execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT_MS}")
+                self._execute("BEGIN IMMEDIATE" if writable else "BEGIN")
             except adbc.Error:
                 self.close()
                 raise
 
     def close(self) -> None:
+        """Close the connection, which rolls back a write that did not finish."""
         self._connection.close()
 
     def catalog(self) -> list[Table]:
-        with self._explained():
-            listed = self._rows(
+        """Describe every table and view, other than virtual tables and SQLite's own."""
+        with self._explain_errors():
+            entries = self._execute(
                 """SELECT m.name, l.type, l.wr, coalesce(m.sql, '')
                    FROM sqlite_master m JOIN pragma_table_list l ON l.name = m.name
                    WHERE m.type IN ('table', 'view') AND l.type IN ('table', 'view')
                      AND m.name NOT LIKE 'sqlite\\_%' ESCAPE '\\' ORDER BY m.name"""
             )
-            return [self._describe(*row) for row in listed]
+            return [
+                self._describe(name, kind == "view", bool(without_rowid), create_statement)
+                for name, kind, without_rowid, create_statement in entries
+            ]
 
-    def read(self, table: Table, columns: list[str], keep: OnRelation) -> None:
-        with self._explained():
-            try:
-                self._stream(table, columns, f"LIMIT {PROBED_ROWS}", keep)
-            except (_TypeChangedError, duckdb.InvalidInputException, OSError):
-                self._stream(table, columns, "", keep)
-
-    def write(self, name: str, rows: pa.Table, append: bool, target: str | None) -> None:
-        with self._explained():
-            old = own_table(name, self.catalog(), append)
-            mark = f"/* {mark_for(rows.column_names)} */"
-            if old and append:
-                for column in columns_to_add(old, rows.column_names):
-                    definition = f"{quote(column)} {mark} {_declared(rows[column].type)}"
-                    self._rows(f"ALTER TABLE {quote(name)} ADD COLUMN {definition}")
-            else:
-                if old:
-                    self._rows(f"DROP TABLE {quote(name)}")
-                columns = ", ".join(f"{quote(f.name)} {_declared(f.type)}" for f in rows.schema)
-                self._rows(f"CREATE TABLE {quote(name)} ({columns} {mark})")
-            with closing(self._connection.cursor()) as cursor:
-                marks = ", ".join("?" * rows.num_columns)
-                for chunk in rows.to_batches(BATCH_ROWS):
-                    cursor.executemany(
-                        f"INSERT INTO {quote(name)} VALUES ({marks})", _with_text_dates(chunk)
-                    )
-            self._rows("COMMIT")
-
-    def _describe(self, name: str, kind: str, without_rowid: int, sql: str) -> Table:
-        try:
-            columns = self._rows("SELECT name, type, pk FROM pragma_table_xinfo(?)", name)
-        except (adbc.Error, OSError):
-            if kind != "view":
-                raise
-            columns = []  # the view names something that is gone
-        parts = self._rows(
-            """SELECT id, "table", "from", coalesce("to", '') FROM pragma_foreign_key_list(?)
-               ORDER BY id DESC, seq""",
-            name,
-        )
-        links = []
-        for (_, parent), group in groupby(parts, key=lambda part: part[:2]):
-            child_columns, parent_columns = zip(*(part[2:] for part in group), strict=True)
-            links.append(Link(name, child_columns, parent, tuple(filter(None, parent_columns))))
-        return Table(
-            name,
-            types={column: type_.upper() for column, type_, _ in columns},
-            key=tuple(c[0] for c in sorted(columns, key=lambda c: c[2]) if c[2]),
-            links=tuple(links),
-            is_view=kind == "view",
-            has_rowid=kind == "table" and not without_rowid,
-            remark=sql,
-        )
-
-    def _stream(self, table: Table, columns: list[str], probe_limit: str, keep: OnRelation) -> None:
-        """Read with one type a column.
+    def read(self, table: Table, columns: list[str], on_relation: OnRelation) -> None:
+        """Pass on the columns as Arrow batches, with one type for each column.
 
         SQLite types values, not columns, and ADBC guesses from the first batch, rounding floats
         if it meets text. So a probe picks each type, a made-up first row imposes it, and a value
         that does not fit fails the read, which is then repeated after probing every row.
         """
-        relation = f"(SELECT {quote_all(columns, 't')} FROM {quote(table.name)} t {probe_limit})"
-        classes = ", ".join(f"coalesce(group_concat(DISTINCT {_class_of(c)}), '')" for c in columns)
-        (found,) = self._rows(f"SELECT {classes} FROM {relation} t")
-        selects, firsts, types = zip(*map(_reading, columns, found), strict=True)
-        query = f"""SELECT {", ".join(firsts)}
-                    UNION ALL SELECT {", ".join(selects)} FROM {quote(table.name)} t"""
+        with self._explain_errors():
+            try:
+                self._stream(table, columns, on_relation, probe_all_rows=False)
+            except (_TypeChangedError, duckdb.InvalidInputException, OSError):
+                self._stream(table, columns, on_relation, probe_all_rows=True)
+
+    def write(self, name: str, rows: pa.Table, append: bool, target: str | None) -> None:
+        """Write the rows, and commit the transaction."""
+        with self._explain_errors():
+            plan = plan_write(name, self.catalog(), rows.column_names, append)
+            self._prepare_table(plan, name, rows.schema)
+            self._insert(name, rows)
+            self._execute("COMMIT")
+
+    def _describe(
+        self, name: str, is_view: bool, without_rowid: bool, create_statement: str
+    ) -> Table:
+        columns = self._columns(name, is_view)
+        key_columns = [column for column in columns if column.key_position > 0]
+        key_columns.sort(key=lambda column: column.key_position)
+        return Table(
+            name,
+            types={column.name: column.type.upper() for column in columns},
+            key=tuple(column.name for column in key_columns),
+            links=self._links(name),
+            is_view=is_view,
+            has_rowid=not is_view and not without_rowid,
+            comment=create_statement,
+        )
+
+    def _columns(self, table: str, is_view: bool) -> list[_Column]:
+        try:
+            rows = self._execute("SELECT name, type, pk FROM pragma_table_xinfo(?)", table)
+        except (adbc.Error, OSError):
+            if is_view:
+                # The view names something that is gone.
+                return []
+            raise
+        return [_Column(*row) for row in rows]
+
+    def _links(self, table: str) -> tuple[Link, ...]:
+        rows = self._execute(
+            """SELECT id, "table", "from", coalesce("to", '') FROM pragma_foreign_key_list(?)
+               ORDER BY id DESC, seq""",
+            table,
+        )
+        parts_by_key: defaultdict[int, list[_ForeignKeyPart]] = defaultdict(list)
+        for row in rows:
+            part = _ForeignKeyPart(*row)
+            parts_by_key[part.key_id].append(part)
+        links = []
+        for parts in parts_by_key.values():
+            columns = tuple(part.column for part in parts)
+            parent_columns = tuple(part.parent_column for part in parts if part.parent_column)
+            links.append(Link(table, columns, parts[0].parent, parent_columns))
+        return tuple(links)
+
+    def _probe(self, table: Table, columns: list[str], all_rows: bool) -> list[ColumnReading]:
+        """Choose how to read each column, from the values in the first rows or in all of them."""
+        limit = "" if all_rows else f"LIMIT {PROBED_ROWS}"
+        probed = f"SELECT {quote_all(columns, 't')} FROM {quote(table.name)} t {limit}"
+        values = [f"t.{quote(column)}" for column in columns]
+        aggregates = ", ".join(storage_classes_sql(value) for value in values)
+        (storage_classes,) = self._execute(f"SELECT {aggregates} FROM ({probed}) t")
+        return [
+            choose_reading(value, classes)
+            for value, classes in zip(values, storage_classes, strict=True)
+        ]
+
+    def _stream(
+        self, table: Table, columns: list[str], on_relation: OnRelation, probe_all_rows: bool
+    ) -> None:
+        """Make one attempt at `read`."""
+        readings = self._probe(table, columns, probe_all_rows)
+        made_up_row = ", ".join(reading.example for reading in readings)
+        selected = ", ".join(reading.expression for reading in readings)
+        query = f"SELECT {made_up_row} UNION ALL SELECT {selected} FROM {quote(table.name)} t"
+        types = [reading.arrow_type for reading in readings]
         with closing(self._connection.cursor()) as cursor:
             cursor.adbc_statement.set_options(**{"adbc.sqlite.query.batch_rows": str(BATCH_ROWS)})
             try:
                 reader = cursor.execute(query).fetch_record_batch()
             except adbc.Error as error:
-                if probe_limit:
-                    raise _TypeChangedError from error
-                raise
-            if tuple(reader.schema.types) != types:
+                if probe_all_rows:
+                    raise
+                raise _TypeChangedError from error
+            if reader.schema.types != types:
                 raise _TypeChangedError
-            schema = pa.schema(zip(columns, types, strict=True))
-            batches: Iterator[pa.RecordBatch] = chain([reader.read_next_batch().slice(1)], reader)
-            if probe_limit:
-                batches = map(_unrounded, batches)
-            renamed = (batch.rename_columns(columns) for batch in batches)
-            keep(pa.RecordBatchReader.from_batches(schema, renamed))
+            without_made_up_row = reader.read_next_batch().slice(1)
 
-    def _rows(self, query: str, *values: str) -> list[tuple[Any, ...]]:
+            def checked_batches() -> Iterator[pa.RecordBatch]:
+                for batch in chain([without_made_up_row], reader):
+                    if not probe_all_rows and may_hold_rounded_integers(batch):
+                        raise _TypeChangedError
+                    yield batch.rename_columns(columns)
+
+            schema = pa.schema(zip(columns, types, strict=True))
+            on_relation(pa.RecordBatchReader.from_batches(schema, checked_batches()))
+
+    def _prepare_table(self, plan: WritePlan, name: str, schema: pa.Schema) -> None:
+        """Leave a marked table that has the columns of `schema`, ready for the new rows."""
+        # SQLite has no COMMENT statement, but it keeps comments within a table's definition.
+        mark = f"/* {plan.mark} */"
+        if isinstance(plan, Append):
+            for column in plan.added_columns:
+                definition = f"{quote(column)} {mark} {declared_type(schema.field(column).type)}"
+                self._execute(f"ALTER TABLE {quote(name)} ADD COLUMN {definition}")
+            return
+        if isinstance(plan, Replace):
+            self._execute(f"DROP TABLE {quote(name)}")
+        columns = ", ".join(f"{quote(field.name)} {declared_type(field.type)}" for field in schema)
+        self._execute(f"CREATE TABLE {quote(name)} ({columns} {mark})")
+
+    def _insert(self, name: str, rows: pa.Table) -> None:
+        placeholders = ", ".join(["?"] * rows.num_columns)
+        statement = f"INSERT INTO {quote(name)} VALUES ({placeholders})"
         with closing(self._connection.cursor()) as cursor:
-            return cursor.execute(query, values or None).fetchall()
+            for batch in rows.to_batches(BATCH_ROWS):
+                cursor.executemany(statement, with_timestamps_as_text(batch))
+
+    def _execute(self, query: str, *parameters: str) -> list[tuple[Any, ...]]:
+        with closing(self._connection.cursor()) as cursor:
+            return cursor.execute(query, parameters or None).fetchall()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explain_errors(self) -> Iterator[None]:
         try:
             yield
         except (adbc.Error, OSError, duckdb.InvalidInputException) as error:
-            detail = first_line(error)
-            if "is locked" in str(error):
-                raise locked(self._path) from error
-            if "malformed" in str(error) or "not a database" in str(error):
-                raise damaged(self._path, "SQLite finds it malformed") from error
-            raise RelnetError(
-                f"SQLite cannot use {self._path}: {detail}. "
-                "Check the file, its permissions and the free disk space."
-            ) from error
-
-
-def _unrounded(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """A float this large may be an integer that ADBC has rounded."""
-    for column in batch.columns:
-        if column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= 2**53:
-            raise _TypeChangedError
-    return batch
-
-
-def _class_of(column: str) -> str:
-    """typeof, with integers that a float cannot hold told apart."""
-    value = f"t.{quote(column)}"
-    too_long = f"typeof({value}) = 'integer' AND {value} NOT BETWEEN -{2**53} AND {2**53}"
-    return f"CASE WHEN {too_long} THEN 'long' ELSE nullif(typeof({value}), 'null') END"
-
-
-def _reading(column: str, found: str) -> tuple[str, str, pa.DataType]:
-    """How to select a column that holds these storage classes, a sample value, and its type."""
-    value, classes = f"t.{quote(column)}", set(filter(None, found.split(",")))
-    if classes <= {"integer", "long"}:
-        return value, "0", pa.int64()
-    if classes <= {"integer", "real"}:
-        return value, "0.0", pa.float64()
-    # ADBC would print a late float with 7 digits, and mistake a blob for text.
-    exact = f"""CASE typeof({value}) WHEN 'real' THEN quote({value})
-                WHEN 'blob' THEN hex({value}) ELSE CAST({value} AS TEXT) END"""
-    if classes == {"blob"}:
-        return f"CAST({value} AS BLOB)", "x'00'", pa.binary()
-    return exact, "''", pa.string()
-
-
-def _with_text_dates(rows: pa.RecordBatch) -> pa.RecordBatch:
-    """In the spelling of SQLite's own datetime(), so that the two compare."""
-    for position, field in enumerate(rows.schema):
-        if pa.types.is_timestamp(field.type):
-            text = rows.column(position).cast(pa.string())
-            rows = rows.set_column(
-                position, field.name, pc.replace_substring_regex(text, r"\.0+$", "")
-            )
-    return rows
-
-
-def _declared(type_: pa.DataType) -> str:
-    if pa.types.is_integer(type_) or pa.types.is_boolean(type_):
-        return "INTEGER"
-    if pa.types.is_timestamp(type_):
-        return "TIMESTAMP"
-    if pa.types.is_binary(type_):
-        return "BLOB"
-    return "REAL" if pa.types.is_floating(type_) else "TEXT"
+            message = str(error)
+            if "is locked" in message:
+                raise locked_error(self._path) from error
+            if "malformed" in message or "not a database" in message:
+                raise damaged_error(self._path, "SQLite finds it malformed") from error
+            raise unusable_error("SQLite", self._path, error) from error

@@ -1,1 +1,1 @@
-"""Stage 7: losses, the optimiser loop, validation, calibration and scores."""
+"""Stage 11: folds, the optimiser loop, early stopping and calibration."""

@@ -1,193 +1,185 @@
-"""The one set of defaults. They follow from the network and the size of the job, nothing else."""
+"""The one set of defaults. They follow from the size of the job, and from nothing else."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from relnet.batching.walk import Visit
-from relnet.network.design import Design
-from relnet.plan.numbers import number_inputs
+from relnet.inputs.categories import Category
+from relnet.inputs.words import Words
+from relnet.network.config import NetworkConfig
 from relnet.plan.tree import Plan
-from relnet.settings import RECURRENT, Settings
+from relnet.training.config import TrainConfig
 
-TRAINING_ALLOWANCE, RECURRENT_ALLOWANCE, SCORING_ALLOWANCE = 1024, 64, 65_536
-LARGE_JOB_ROWS = 500_000  # in one pass over the training examples
-MEMBERS, MEMBERS_WHEN_LONG, MEMBERS_WHEN_LARGE = 5, 3, 2
-SET_WIDTH, HEAD_WIDTH, EMBEDDING_WIDTH = 16, 64, 8
-FEW_EXAMPLES, TINY_EXAMPLES = 5000, 1000
-RAMPS, MOST_RAMPED_NUMBERS, MOST_RAMPED_WHEN_FEW = 4, 32, 128
-FINE_RAMPS, EXAMPLES_PER_FINE_NUMBER = 8, 200
-LATEST_ROWS = (1024, 512, 256, 128, 64, 32, 16)
-MEAN_FED_ROWS = 16
-SET_GAIN = 2.5
+# A job is tiny below the first number of examples, and long from the second.
+TINY_EXAMPLES = 1000
+LONG_EXAMPLES = 5000
+# A job is large when one pass over its training examples has more rows than this.
+LARGE_JOB_ROWS = 500_000
+# A tree is narrow when all its nodes together have fewer numbers than this.
+NARROW_NUMBERS = 50
 
-BATCH_FACTOR = 2.0  # times the square root of the number of examples
+# An example's sets are sampled down to about this many rows a node.
+MAX_TRAINING_ROWS = 1024
+MAX_SCORING_ROWS = 65_536
+# A dated set feeds its latest rows: the most of these that keep the average set small.
+LATEST_ROWS_CHOICES = (1024, 512, 256, 128, 64, 32, 16)
+MEAN_LATEST_ROWS = 16
+
+SET_WIDTH = 16
+HEAD_WIDTH = 64
+EMBEDDING_WIDTH = 8
+SET_GAIN_WHEN_LONG = 2.5
+N_BINS = 4
+N_FINE_BINS = 8
+EXAMPLES_PER_FINELY_BINNED_NUMBER = 200
+# A node with more numbers than this gets no bins.
+MOST_BINNED_NUMBERS = 128
+MOST_BINNED_NUMBERS_WHEN_LONG = 32
+
+MEMBERS = 5
+MEMBERS_WHEN_LONG = 3
+MEMBERS_WHEN_LARGE = 2
+
+# The batch size is this times the square root of the number of examples.
+BATCH_FACTOR = 2.0
 STEPS_PER_CALL = 16
-ROUND_SHARE, ROUND_FACTOR = 0.75, 128  # of the examples, and at most times their square root
-ROUNDS, PATIENCE, SURE_ROUNDS = 80, 6, 4
-PLATEAU_CALLS = 40  # a rare kind of row can take that long to be noticed
-FINISHING, FINISHED_EXAMPLES = 0.25, 20_000  # with more, a member holds out too few to matter
-LEARNING_RATE, RATE_AMONG_MANY = 0.01, 0.006  # the most, for many examples of many numbers
-RATE_WITH_TEXT = 0.004  # any faster, and rare words memorise the labels
-FULL_RATE_EXAMPLES = 400  # fewer examples get a lower rate, by the square root
-WEIGHT_DECAY = 0.01
-TINY_PATIENCE, TINY_FINISHING, TINY_DECAY = 4, 1.0, 0.4
-GROUP_LASSO, LASSO_POWER = 0.012, -0.3  # times that power of the number of examples
-RIDGE = 0.007  # times a layer's inputs, over the number of examples
-LASSO_REACH = 0.4
-CROWDED_INPUTS, CROWDED_PENALTY = 700, 8
-WARM_UP, MANY_NUMBERS, MANY_VALUES = 250, 50, 500
+# A round covers this share of the examples, but at most this times their square root.
+ROUND_SHARE = 0.75
+ROUND_FACTOR = 128
+MAX_ROUNDS = 80
+PATIENCE = 6
+SOLVED_ROUNDS = 4
+# A rare kind of row can take this many calls to be noticed.
+PLATEAU_CALLS = 40
+REFIT_SHARE = 0.25
+# With more examples than this, a member holds out too few for a refit to matter.
+MOST_REFITTED_EXAMPLES = 20_000
 AVERAGED_ROUNDS = 2.0
 
-EVOLVED_WIDTH, EVOLVED_STARTS, EVOLVED_RATE, EVOLVED_ROUNDS = 8, 2, 0.04, 180
-RECURRENT_WARM_UP, RECURRENT_PATIENCE, RECURRENT_ROUNDS = 400, 16, 120
-RECURRENT_FULL_RATE = 1000
-PAPERS_LASSO, PAPERS_REACH = 0.03, 1000.0  # the first is over the square root of the examples
-MINN_WIDTH, MINN_DROPOUT, MINN_RATE_FACTOR = 128, 0.5, 2
-BPMIP_WIDTH, BPMIP_RATE, BPMIP_EPOCHS = 100, 0.01, 500  # the paper's width and rate
-BPMIP_ROUNDS = 50
+LEARNING_RATE = 0.01
+LEARNING_RATE_WHEN_LONG_AND_WIDE = 0.006
+# At any higher rate, rare words memorise the labels.
+LEARNING_RATE_WITH_TEXT = 0.004
+# Fewer examples than this get a lower rate, by the square root.
+FULL_RATE_EXAMPLES = 400
+WEIGHT_DECAY = 0.01
+
+# The group lasso is the first times the number of examples to the power of the second.
+GROUP_LASSO = 0.012
+GROUP_LASSO_POWER = -0.3
+LASSO_KNEE = 0.4
+# The ridge penalty is this times a layer's inputs, over the number of examples.
+RIDGE = 0.007
+WARM_UP_STEPS = 250
+MANY_VALUES = 500
+
+TINY_PATIENCE = 4
+TINY_REFIT_SHARE = 1.0
+TINY_WEIGHT_DECAY = 0.4
 
 
-@dataclass(frozen=True)
-class Recipe:
-    trainer: str
-    starts: int
-    keeps_best_start: bool  # as the papers do, instead of averaging them all
-    batch_size: int
-    steps_per_call: int  # of the compiled program
-    calls_per_round: int  # between validations
-    rounds: int
-    patience: int
-    sure_rounds: int  # of negligible error, after which there is nothing left to learn
-    finishing: float  # further rounds on all examples, as a share of those up to the best
-    learning_rate: float
-    group_lasso: float
-    lasso_reach: float  # the length of weights beyond which the penalty flattens
-    ridge: float
-    warm_up: int  # steps until the group lasso has its full strength
-    weight_decay: float
-    dropout: float
-    averaging: float  # decay of the moving average of the weights
-
-
-def training_allowance(settings: Settings) -> int:
-    return RECURRENT_ALLOWANCE if settings.network in RECURRENT else TRAINING_ALLOWANCE
-
-
-def choose_latest(sample: Visit) -> dict[str, int]:
-    """With cutoffs, an ordered set feeds as many of its latest rows as keep the average small."""
-    latest = {}
+def choose_max_latest_rows(sample: Visit) -> dict[str, int]:
+    """Return how many of its latest rows each ordered set feeds, where examples have cutoffs."""
+    max_latest_rows = {}
     for visit in sample.descend():
-        if visit.segments and visit.node.is_ordered and visit.cutoffs is not None:
-            sizes = visit.segments.sizes[visit.segments.sizes > 0]
-            cheap = (
-                n for n in LATEST_ROWS if np.minimum(sizes, n).sum() <= MEAN_FED_ROWS * len(sizes)
-            )
-            latest[visit.node.path] = next(cheap, LATEST_ROWS[-1])
-    return latest
+        if visit.segments is None or not visit.node.is_ordered or visit.cutoffs is None:
+            continue
+        sizes = visit.segments.sizes[visit.segments.sizes > 0]
+        for n_rows in LATEST_ROWS_CHOICES:
+            if np.minimum(sizes, n_rows).sum() <= MEAN_LATEST_ROWS * len(sizes):
+                break
+        max_latest_rows[visit.node.path] = n_rows
+    return max_latest_rows
 
 
-def choose_recipe(plan: Plan, settings: Settings, examples: int, rows_per_example: float) -> Recipe:
-    vocabularies = [c.distinct for table in plan.tables.values() for c in table.of_kind("category")]
-    numbers = sum(len(number_inputs(plan, node)) for node in plan.root.descend())
-    is_narrow, is_long = numbers < MANY_NUMBERS, examples >= FEW_EXAMPLES
-    highest_rate = RATE_AMONG_MANY if is_long and not is_narrow else LEARNING_RATE
-    if any(table.is_words for table in plan.tables.values()):
-        highest_rate = RATE_WITH_TEXT
-    batch_size = int(np.clip(2 ** np.round(np.log2(BATCH_FACTOR * examples**0.5)), 16, 512))
-    per_round = min(ROUND_SHARE * examples, ROUND_FACTOR * examples**0.5)
-    calls_per_round = max(1, round(per_round / batch_size / STEPS_PER_CALL))
-    members = MEMBERS_WHEN_LONG if is_long and settings.network == "auto" else MEMBERS
-    recipe = Recipe(
-        trainer=settings.trainer or "gradient",
-        starts=MEMBERS_WHEN_LARGE if examples * rows_per_example > LARGE_JOB_ROWS else members,
-        keeps_best_start=settings.network not in ("auto", "minn"),
+def default_network_config(
+    plan: Plan, n_examples: int, n_outputs: int, max_latest_rows: dict[str, int]
+) -> NetworkConfig:
+    """Size the default network."""
+    is_long = n_examples >= LONG_EXAMPLES
+    is_finely_binned = n_examples >= EXAMPLES_PER_FINELY_BINNED_NUMBER * _count_numbers(plan)
+    n_bins = N_FINE_BINS if is_long and is_finely_binned else N_BINS
+    most_binned = MOST_BINNED_NUMBERS_WHEN_LONG if is_long else MOST_BINNED_NUMBERS
+    return NetworkConfig(
+        n_outputs=n_outputs,
+        set_width=SET_WIDTH,
+        head_width=HEAD_WIDTH,
+        embedding_width=EMBEDDING_WIDTH,
+        n_bins={
+            node.path: n_bins if len(node.number_sources) <= most_binned else 0
+            for node in plan.nodes
+        },
+        max_rows=MAX_SCORING_ROWS,
+        max_latest_rows=max_latest_rows,
+        has_shortcut=not is_long,
+        # Averages over many rows differ little between examples, and are slow to be heard.
+        # But from few examples, louder sets only memorise sooner.
+        set_gain=SET_GAIN_WHEN_LONG if is_long else 1.0,
+    )
+
+
+def default_train_config(plan: Plan, n_examples: int, rows_per_example: float) -> TrainConfig:
+    """Return the schedule of the default network."""
+    config = base_train_config(plan, n_examples, rows_per_example)
+    if n_examples >= LONG_EXAMPLES:
+        return replace(config, n_members=min(config.n_members, MEMBERS_WHEN_LONG))
+    if n_examples < TINY_EXAMPLES:
+        # A round is already an epoch or more, and each held-out example is worth learning well.
+        return replace(
+            config,
+            patience=TINY_PATIENCE,
+            refit_share=TINY_REFIT_SHARE,
+            weight_decay=TINY_WEIGHT_DECAY,
+        )
+    return config
+
+
+def base_train_config(plan: Plan, n_examples: int, rows_per_example: float) -> TrainConfig:
+    """Return the schedule that every architecture starts from."""
+    is_long = n_examples >= LONG_EXAMPLES
+    is_large = n_examples * rows_per_example > LARGE_JOB_ROWS
+    is_narrow = _count_numbers(plan) < NARROW_NUMBERS
+
+    batch_size = int(np.clip(2 ** np.round(np.log2(BATCH_FACTOR * n_examples**0.5)), 16, 512))
+    examples_per_round = min(ROUND_SHARE * n_examples, ROUND_FACTOR * n_examples**0.5)
+    calls_per_round = max(1, round(examples_per_round / batch_size / STEPS_PER_CALL))
+    patience = PATIENCE
+    if is_long and is_narrow:
+        patience = max(PATIENCE, PLATEAU_CALLS // calls_per_round)
+
+    if any(isinstance(spec, Words) for spec in plan.inputs):
+        max_learning_rate = LEARNING_RATE_WITH_TEXT
+    elif is_long and not is_narrow:
+        max_learning_rate = LEARNING_RATE_WHEN_LONG_AND_WIDE
+    else:
+        max_learning_rate = LEARNING_RATE
+    learning_rate = LEARNING_RATE * (n_examples / FULL_RATE_EXAMPLES) ** 0.5
+
+    # The penalty would switch a path off before its rare rows or values have had their say.
+    # But among many numbers, noise would be learned first.
+    has_rare_values = any(
+        isinstance(spec, Category | Words) and spec.vocabulary_size > MANY_VALUES
+        for spec in plan.inputs
+    )
+    return TrainConfig(
+        n_members=MEMBERS_WHEN_LARGE if is_large else MEMBERS,
         batch_size=batch_size,
         steps_per_call=STEPS_PER_CALL,
         calls_per_round=calls_per_round,
-        rounds=ROUNDS,
-        patience=max(PATIENCE, PLATEAU_CALLS // calls_per_round * (is_long and is_narrow)),
-        finishing=FINISHING if examples <= FINISHED_EXAMPLES else 0,
-        learning_rate=min(LEARNING_RATE * (examples / FULL_RATE_EXAMPLES) ** 0.5, highest_rate),
-        group_lasso=GROUP_LASSO * examples**LASSO_POWER,
-        lasso_reach=LASSO_REACH,
-        ridge=RIDGE / examples,
-        # The penalty would switch a path off before its rare rows or values have had their say.
-        # But among many numbers, noise would be learned first.
-        warm_up=WARM_UP if is_narrow or max(vocabularies, default=0) > MANY_VALUES else 1,
-        sure_rounds=SURE_ROUNDS,
+        max_rounds=MAX_ROUNDS,
+        patience=patience,
+        solved_rounds=SOLVED_ROUNDS,
+        refit_share=REFIT_SHARE if n_examples <= MOST_REFITTED_EXAMPLES else 0,
+        learning_rate=min(learning_rate, max_learning_rate),
         weight_decay=WEIGHT_DECAY,
-        dropout=0,
-        averaging=1 - 1 / (AVERAGED_ROUNDS * STEPS_PER_CALL * calls_per_round),
-    )
-    if settings.network == "auto" and examples < TINY_EXAMPLES:
-        # A round is already an epoch or more, and each held-out example is worth learning well.
-        return replace(
-            recipe, patience=TINY_PATIENCE, finishing=TINY_FINISHING, weight_decay=TINY_DECAY
-        )
-    if settings.network == "auto":
-        return recipe
-    penalty = PAPERS_LASSO / examples**0.5
-    recipe = replace(recipe, group_lasso=penalty, lasso_reach=PAPERS_REACH, ridge=0)
-    if settings.network == "bpmip":
-        calls = round(BPMIP_EPOCHS * examples / batch_size / STEPS_PER_CALL / BPMIP_ROUNDS) or 1
-        return replace(
-            recipe,
-            trainer="bpmip",
-            learning_rate=BPMIP_RATE,
-            calls_per_round=calls,
-            rounds=BPMIP_ROUNDS,
-            patience=BPMIP_ROUNDS // 3,
-        )
-    if settings.network in RECURRENT and settings.trainer != "evolution":
-        # A recurrence can rest on a plateau for long before it learns to count.
-        return replace(
-            recipe,
-            rounds=RECURRENT_ROUNDS,
-            patience=RECURRENT_PATIENCE,
-            sure_rounds=4 * SURE_ROUNDS,
-            warm_up=RECURRENT_WARM_UP,
-            group_lasso=3 * penalty,
-            lasso_reach=LASSO_REACH,
-            learning_rate=LEARNING_RATE * min(1, examples / RECURRENT_FULL_RATE) ** 0.5,
-        )
-    if settings.network == "minn":
-        rate = MINN_RATE_FACTOR * recipe.learning_rate
-        return replace(recipe, dropout=MINN_DROPOUT, learning_rate=rate, group_lasso=penalty / 3)
-    return replace(
-        recipe,
-        starts=EVOLVED_STARTS,
-        learning_rate=EVOLVED_RATE,
-        rounds=EVOLVED_ROUNDS,
-        patience=2 * RECURRENT_PATIENCE,
+        group_lasso=GROUP_LASSO * n_examples**GROUP_LASSO_POWER,
+        lasso_knee=LASSO_KNEE,
+        ridge=RIDGE / n_examples,
+        warm_up_steps=WARM_UP_STEPS if is_narrow or has_rare_values else 1,
+        ema_decay=1 - 1 / (AVERAGED_ROUNDS * STEPS_PER_CALL * calls_per_round),
     )
 
 
-def choose_design(
-    plan: Plan, settings: Settings, examples: int, outputs: int, latest: dict[str, int]
-) -> Design:
-    network = settings.network
-    is_auto, is_long = network == "auto", examples >= FEW_EXAMPLES
-    numbers = {node.path: len(number_inputs(plan, node)) for node in plan.root.descend()}
-    is_fine = examples >= max(FEW_EXAMPLES, EXAMPLES_PER_FINE_NUMBER * sum(numbers.values()))
-    ramps = (FINE_RAMPS if is_fine else RAMPS) if is_auto else 0
-    most_ramped = MOST_RAMPED_NUMBERS if is_long else MOST_RAMPED_WHEN_FEW
-    widths = {"bpmip": BPMIP_WIDTH, "minn": MINN_WIDTH}
-    design = Design(
-        network=network,
-        cell=settings.cell or ("elman" if network in RECURRENT else None),
-        outputs=outputs,
-        has_shortcut=is_auto and not is_long,
-        set_width=widths.get(network, SET_WIDTH),
-        head_width=HEAD_WIDTH if is_auto else SET_WIDTH,
-        embedding_width=0 if network == "bpmip" else EMBEDDING_WIDTH,
-        ramps={path: ramps * (count <= most_ramped) for path, count in numbers.items()},
-        max_rows=SCORING_ALLOWANCE,
-        latest=latest,
-        # Averages over many rows differ little between examples, and are slow to be heard.
-        # But from few examples, louder sets only memorise sooner.
-        set_gain=SET_GAIN if is_auto and is_long else 1.0,
-    )
-    if settings.trainer == "evolution":
-        return replace(design, set_width=EVOLVED_WIDTH, head_width=2 * EVOLVED_WIDTH)
-    return design
+def _count_numbers(plan: Plan) -> int:
+    return sum(len(node.number_sources) for node in plan.nodes)

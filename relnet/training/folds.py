@@ -1,180 +1,282 @@
-"""Which examples are held out: from a whole fit to test it, or from one member to validate it."""
+"""Choose the examples that are held out: from a fit to test it, or from a member to validate it."""
 
+import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from relnet.errors import RelnetError, listing
+from relnet.array_types import Ints
+from relnet.errors import RelnetError, listing, option
 from relnet.features.examples import Examples
-from relnet.features.labels import FEWEST_LABELS, Label
+from relnet.features.labels import FEWEST_LABELS
 from relnet.schema.columns import TEST, TRAIN, VALIDATION
+from relnet.tasks.task import Task
 
-Positions = NDArray[np.int32]
-
+# An evaluation has this many folds, unless the user asks for another number.
 FOLDS = 5
-HELD_OUT = (4000, 20_000)  # a tenth of the examples, but within these bounds
-LARGEST_SHARE = 5  # no member holds out more than a fifth
+# A split column with more distinct numbers than this does not hold fold numbers.
+MOST_STATED_FOLDS = 100
+# The members together aim to hold out a tenth of the examples, but within these two bounds.
+FEWEST_HELD_OUT = 4000
+MOST_HELD_OUT = 20_000
+# No member holds out more than one in this many training examples.
+FEWEST_PARTS = 5
+# These follow the user's seed, so that holdouts and folds draw different random numbers.
+HOLDOUT_STREAM = 1
+FOLD_STREAM = 2
 
 
 @dataclass(frozen=True)
 class Fold:
-    training: Positions
-    test: Positions
-    validation: Positions | None = None  # the training examples that members may hold out
+    """The examples that one fit learns from, and those that test it.
+
+    If `validation` is given, members hold out only those of the training examples.
+    """
+
+    training: Ints
+    test: Ints
+    validation: Ints | None = None
 
 
 @dataclass(frozen=True)
 class Holdout:
-    by_member: list[Positions]
-    train_mask: NDArray[np.bool_]  # [members, all examples]
-    is_by_time: bool = False  # the first member holds out the latest examples
+    """The examples that validate each member of an ensemble, and those that train it.
+
+    Attributes:
+        by_member: The examples that each member holds out. Members that get none are not listed.
+        train_mask: [members, all examples]. True where a member learns from an example.
+        is_by_time: Whether the first member holds out the latest examples.
+    """
+
+    by_member: list[Ints]
+    train_mask: NDArray[np.bool_]
+    is_by_time: bool = False
 
     @property
-    def examples(self) -> Positions:
+    def examples(self) -> Ints:
+        """All held-out examples, member by member."""
         return np.concatenate(self.by_member)
 
 
 def stratified_group_split(
-    examples: Examples, chosen: Positions, label: Label, parts: int, seed: list[int]
-) -> Positions:
-    """A part for each chosen example: whole groups, with about the same labels in each part."""
+    examples: Examples, chosen: Ints, task: Task, parts: int, seed: list[int]
+) -> Ints:
+    """Return a part for each chosen example, so that groups stay whole and labels spread evenly.
+
+    scikit-learn's StratifiedGroupKFold is not used, because it cannot stratify a numeric label,
+    and it is slow on many groups.
+    """
     assert examples.labels is not None
     groups = chosen if examples.groups is None else examples.groups[chosen]
-    _, first, group, sizes = np.unique(
+    _, first_examples, group_ids, group_sizes = np.unique(
         groups, return_index=True, return_inverse=True, return_counts=True
     )
-    if len(sizes) < 2:
+    n_groups = len(group_sizes)
+    if n_groups < 2:
         raise RelnetError(
-            "All labelled rows are in one --group. Group by a column with more values."
+            f"All labelled rows are in one {option('group')}. Group by a column with more values."
         )
-    rng = np.random.default_rng(seed)
-    shuffle = np.empty(len(sizes))
-    shuffle[np.argsort(first)] = rng.random(len(sizes))
-    labels: NDArray[Any] = np.bincount(group, examples.labels[chosen]) / sizes
-    if label.kind == "regression":
-        labels = np.searchsorted(np.quantile(labels, np.linspace(0, 1, 6)[1:-1]), labels)
-    # Dealt like cards, from a pack sorted by rough size and by label.
-    pack = np.lexsort((shuffle, labels, np.log2(sizes).astype(int)))
-    part = np.empty(len(sizes), np.int32)
-    part[pack] = np.arange(len(sizes)) % parts
-    return part[group]
+    # Groups draw in the order of their first examples, so their ids do not affect the split.
+    tie_breakers = np.empty(n_groups)
+    tie_breakers[np.argsort(first_examples)] = np.random.default_rng(seed).random(n_groups)
+
+    strata = task.strata(np.bincount(group_ids, weights=examples.labels[chosen]) / group_sizes)
+
+    # The groups are sorted by rough size and then by label, and go to the parts in turn.
+    rough_sizes = np.log2(group_sizes).astype(int)
+    order = np.lexsort((tie_breakers, strata, rough_sizes))
+    part_of_group = np.empty(n_groups, np.int32)
+    part_of_group[order] = np.arange(n_groups) % parts
+    return part_of_group[group_ids]
 
 
 def hold_out(
-    examples: Examples, fold: Fold, label: Label, members: int, seed: int, horizon: int = 0
+    examples: Examples, fold: Fold, task: Task, members: int, seed: int, horizon: int = 0
 ) -> Holdout:
-    """Each member holds out different examples, so every example trains the other members."""
+    """Give each member different examples to hold out, so that every example trains the others.
+
+    The candidates are cut into parts, and member k holds out part k. `horizon` is that of a
+    forecast, and 0 for any other task.
+    """
     candidates = fold.training if fold.validation is None else fold.validation
-    fewest_parts = -(-LARGEST_SHARE * len(candidates) // len(fold.training))
-    wanted = int(np.clip(len(fold.training) // 10, *HELD_OUT))
-    parts = max(members, fewest_parts, members * len(candidates) // wanted)
-    trains = np.zeros((members, len(examples)), bool)
-    trains[:, fold.training] = True
-    by_time = _periods(examples, candidates, parts, horizon)
-    if by_time is None or horizon:
-        # A forecast has few cutoffs, so all but the first member hold out whole target rows.
-        whole = (
-            replace(examples, groups=examples.rows.astype(np.int64))
-            if horizon and examples.groups is None and np.ptp(examples.rows[candidates])
-            else examples
-        )
-        part = stratified_group_split(whole, candidates, label, parts, [seed, 1])
-    if by_time is not None:
-        part = np.where(by_time == 0, 0, part + 1) if horizon else by_time
-    held = [candidates[part == member] for member in range(members)]
-    held = [own for own in held if len(own)]
-    for member, own in enumerate(held):
-        trains[member, own] = False
-    if (
-        by_time is not None
-        and examples.cutoffs is not None
-        and (horizon or examples.groups is None)
-    ):
-        trains[0] &= examples.cutoffs + horizon <= examples.cutoffs[held[0]].min()
-    return Holdout(held, trains, by_time is not None)
+    n_parts = _count_parts(len(fold.training), len(candidates), members)
+    periods = _periods(examples, candidates, n_parts, horizon)
+
+    def random_parts() -> Ints:
+        grouped = _grouped_by_target_row(examples, candidates) if horizon > 0 else examples
+        return stratified_group_split(grouped, candidates, task, n_parts, [seed, HOLDOUT_STREAM])
+
+    if periods is None:
+        # With no dates, or too short a history to split by, the parts are random.
+        return _hold_out_parts(examples, fold, candidates, random_parts(), members)
+
+    if horizon == 0:
+        # With dated rows each member holds out one period, and the first gets the latest.
+        holdout = _hold_out_parts(examples, fold, candidates, periods, members)
+        # The dates of different groups overlap, so only rows with no groups are cut off in time.
+        if examples.groups is None:
+            holdout = _train_first_member_on_past(holdout, examples, horizon)
+        return replace(holdout, is_by_time=True)
+
+    # A forecast has few cutoffs, so all but the first member hold out whole target rows.
+    parts = np.where(periods == 0, 0, random_parts() + 1)
+    holdout = _hold_out_parts(examples, fold, candidates, parts, members)
+    return replace(_train_first_member_on_past(holdout, examples, horizon), is_by_time=True)
 
 
-def _periods(examples: Examples, chosen: Positions, parts: int, horizon: int) -> Positions | None:
-    """For each example its period, from 0 for the latest; None if they cannot be told apart."""
+def _count_parts(n_training: int, n_candidates: int, members: int) -> int:
+    """Return how many parts to cut the candidates into. Each member holds out one of them."""
+    n_wanted = int(np.clip(n_training // 10, FEWEST_HELD_OUT, MOST_HELD_OUT))
+    parts_for_wanted = members * n_candidates // n_wanted
+    parts_for_largest_share = math.ceil(FEWEST_PARTS * n_candidates / n_training)
+    return max(members, parts_for_largest_share, parts_for_wanted)
+
+
+def _grouped_by_target_row(examples: Examples, candidates: Ints) -> Examples:
+    """Make each target row's examples a group, unless there are groups already or only one row."""
+    if examples.groups is not None or np.ptp(examples.rows[candidates]) == 0:
+        return examples
+    return replace(examples, groups=examples.rows.astype(np.int64))
+
+
+def _hold_out_parts(
+    examples: Examples, fold: Fold, candidates: Ints, parts: Ints, members: int
+) -> Holdout:
+    """Let each member hold out one part, and learn from the rest of the fold's training set."""
+    by_part = [candidates[parts == part] for part in range(members)]
+    by_member = [held_out for held_out in by_part if len(held_out) > 0]
+    train_mask = np.zeros((members, len(examples)), bool)
+    train_mask[:, fold.training] = True
+    for member, held_out in enumerate(by_member):
+        train_mask[member, held_out] = False
+    return Holdout(by_member, train_mask)
+
+
+def _train_first_member_on_past(holdout: Holdout, examples: Examples, horizon: int) -> Holdout:
+    """Let the first member learn only from labels that were known when its period began."""
+    assert examples.cutoffs is not None
+    period_start = examples.cutoffs[holdout.by_member[0]].min()
+    train_mask = holdout.train_mask.copy()
+    train_mask[0] &= examples.cutoffs + horizon <= period_start
+    return replace(holdout, train_mask=train_mask)
+
+
+def _periods(examples: Examples, chosen: Ints, n_parts: int, horizon: int) -> Ints | None:
+    """Return the period of each chosen example, counted from 0 for the latest.
+
+    Return None if there are no dates, or too few examples to learn from before the latest period.
+    """
     if examples.cutoffs is None:
         return None
-    moments = examples.cutoffs[chosen]
-    if examples.groups is not None and not horizon:
-        _, group = np.unique(examples.groups[chosen], return_inverse=True)
-        lasts = np.full(group.max() + 1, moments.min())
-        np.maximum.at(lasts, group, moments)
-        moments = lasts[group]
-    later = len(moments) - np.searchsorted(np.sort(moments), moments, side="right")
-    _, period = np.unique(later * parts // len(moments), return_inverse=True)
-    learnable = moments + max(horizon, 1) <= moments[period == 0].min()
-    return (
-        period.astype(np.int32)
-        if learnable.sum() >= max(FEWEST_LABELS, (period == 0).sum() // 2)
-        else None
-    )
+    timestamps = examples.cutoffs[chosen]
+    if examples.groups is not None and horizon == 0:
+        # A group stays whole, in the period of its latest example.
+        _, group_ids = np.unique(examples.groups[chosen], return_inverse=True)
+        latest_by_group = np.full(group_ids.max() + 1, timestamps.min())
+        np.maximum.at(latest_by_group, group_ids, timestamps)
+        timestamps = latest_by_group[group_ids]
+
+    # Examples with equal timestamps share a period, so there may be fewer periods than parts.
+    n_later = len(timestamps) - np.searchsorted(np.sort(timestamps), timestamps, side="right")
+    _, periods = np.unique(n_later * n_parts // len(timestamps), return_inverse=True)
+
+    is_latest = periods == 0
+    is_learnable = timestamps + max(horizon, 1) <= timestamps[is_latest].min()
+    n_needed = max(FEWEST_LABELS, int(np.count_nonzero(is_latest)) // 2)
+    if np.count_nonzero(is_learnable) < n_needed:
+        return None
+    return periods.astype(np.int32)
 
 
 def walk_forward(examples: Examples, count: int | None, horizon: int) -> list[Fold]:
-    """The later half of the cutoffs, in periods that each learn from windows closed by then."""
+    """Return a forecast's folds, which test consecutive periods in the later half of the cutoffs.
+
+    Each fold learns from the windows that had closed when its period began.
+    """
     assert examples.cutoffs is not None
-    everyone, moments = np.arange(len(examples), dtype=np.int32), np.unique(examples.cutoffs)
-    testable = moments[moments >= moments[0] + horizon]
-    count = count or min(FOLDS, (len(testable) + 1) // 2)
+    cutoffs = np.unique(examples.cutoffs)
+    testable = cutoffs[cutoffs >= cutoffs[0] + horizon]
+    n_later_half = math.ceil(len(testable) / 2)
+    count = count or min(FOLDS, n_later_half)
     if not 0 < count <= len(testable):
         raise RelnetError(
-            f"The history allows only {len(testable)} folds. Lower --folds, or shorten --horizon."
+            f"The history allows only {len(testable)} folds. "
+            f"Lower {option('folds')}, or shorten {option('horizon')}."
         )
-    periods = np.array_split(testable[-max(count, (len(testable) + 1) // 2) :], count)
-    return [
-        Fold(
-            everyone[examples.cutoffs + horizon <= period[0]],
-            everyone[np.isin(examples.cutoffs, period)],
-        )
-        for period in periods
-    ]
+    n_tested = max(count, n_later_half)
+    folds = []
+    for period in np.array_split(testable[-n_tested:], count):
+        training = _positions(examples.cutoffs + horizon <= period[0])
+        test = _positions(np.isin(examples.cutoffs, period))
+        folds.append(Fold(training, test))
+    return folds
 
 
-def random_folds(
-    examples: Examples, label: Label, count: int, repeats: int, seed: int
-) -> list[Fold]:
+def random_folds(examples: Examples, task: Task, count: int, repeats: int, seed: int) -> list[Fold]:
+    """Return `count` stratified folds that keep groups whole, drawn anew for each repeat."""
+    n_units = len(examples) if examples.groups is None else len(np.unique(examples.groups))
+    if count > n_units:
+        units = "labelled rows" if examples.groups is None else "groups"
+        raise RelnetError(
+            f"There are only {n_units} {units} for {count} folds. Lower {option('folds')}."
+        )
     everyone = np.arange(len(examples), dtype=np.int32)
-    units = len(examples) if examples.groups is None else len(np.unique(examples.groups))
-    if count > units:
-        what = "labelled rows" if examples.groups is None else "groups"
-        raise RelnetError(f"There are only {units} {what} for {count} folds. Lower --folds.")
-    dealt = [
-        stratified_group_split(examples, everyone, label, count, [seed, 2, repeat])
-        for repeat in range(repeats)
-    ]
-    return [Fold(everyone[part != k], everyone[part == k]) for part in dealt for k in range(count)]
+    folds = []
+    for repeat in range(repeats):
+        split_seed = [seed, FOLD_STREAM, repeat]
+        parts = stratified_group_split(examples, everyone, task, count, split_seed)
+        for part in range(count):
+            folds.append(Fold(training=everyone[parts != part], test=everyone[parts == part]))
+    return folds
 
 
 def stated_folds(examples: Examples, column: str) -> list[Fold]:
-    """From train/val/test values, or fold numbers. Rows with no value take no part."""
+    """Return the folds that a column states, as train, val and test or as fold numbers.
+
+    Rows with no value in that column take no part.
+    """
     splits = examples.splits
     assert splits is not None
-    found = [value for value in np.unique(splits).tolist() if value]
-
-    def having(*values: str) -> Positions:
-        return np.flatnonzero(np.isin(splits, values)).astype(np.int32)
-
-    if set(found) <= {*TRAIN, *VALIDATION, *TEST} and having(*TRAIN).size and having(*TEST).size:
-        validation = having(*VALIDATION)
-        enough = len(validation) >= FEWEST_LABELS
-        folds = [Fold(having(*TRAIN, *VALIDATION), having(*TEST), validation if enough else None)]
-    elif 2 <= len(found) <= 100 and all(value.isdecimal() for value in found):
-        folds = [Fold(having(*set(found) - {k}), having(k)) for k in sorted(found, key=int)]
+    names = [name for name in np.unique(splits).tolist() if name]
+    if _are_train_and_test(set(names)):
+        folds = [_train_test_fold(splits)]
+    elif 2 <= len(names) <= MOST_STATED_FOLDS and all(name.isdecimal() for name in names):
+        folds = []
+        for name in sorted(names, key=int):
+            is_test = splits == name
+            is_training = (splits != "") & ~is_test
+            folds.append(Fold(_positions(is_training), _positions(is_test)))
     else:
         raise RelnetError(
-            f"--split {column} must hold train and test (and maybe val), or up to 100 fold "
-            f"numbers. In labelled rows it holds: {listing(found) or 'nothing'}."
+            f"{option('split')} {column} must hold train and test (and maybe val), or up to "
+            f"{MOST_STATED_FOLDS} fold numbers. "
+            f"In labelled rows it holds: {listing(names) or 'nothing'}."
         )
-    for fold in folds:
-        if (
-            examples.groups is not None
-            and np.isin(examples.groups[fold.test], examples.groups[fold.training]).any()
-        ):
-            raise RelnetError(f"--split {column} divides a --group. Drop one of the two flags.")
+
+    if examples.groups is not None:
+        for fold in folds:
+            if np.isin(examples.groups[fold.test], examples.groups[fold.training]).any():
+                raise RelnetError(
+                    f"{option('split')} {column} divides a {option('group')}. Drop one of the two."
+                )
     return folds
+
+
+def _are_train_and_test(names: set[str]) -> bool:
+    are_all_known = names <= {*TRAIN, *VALIDATION, *TEST}
+    return are_all_known and not names.isdisjoint(TRAIN) and not names.isdisjoint(TEST)
+
+
+def _train_test_fold(splits: NDArray[np.str_]) -> Fold:
+    """Return the one fold of a train and test split. Too few val rows are used as train rows."""
+    training = _positions(np.isin(splits, [*TRAIN, *VALIDATION]))
+    test = _positions(np.isin(splits, [*TEST]))
+    validation = _positions(np.isin(splits, [*VALIDATION]))
+    if len(validation) < FEWEST_LABELS:
+        return Fold(training, test)
+    return Fold(training, test, validation)
+
+
+def _positions(mask: NDArray[np.bool_]) -> Ints:
+    return np.flatnonzero(mask).astype(np.int32)

@@ -1,8 +1,7 @@
 """scikit-learn estimators. X holds keys of the target, and the inputs stay in the database."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,94 +16,221 @@ from sklearn.utils.validation import (
 )
 
 from relnet.array_types import Floats
+from relnet.declarations import bind_arguments, document_parameters, set_signature
 from relnet.errors import RelnetError
 from relnet.features.keys import KeyIndex
-from relnet.features.labels import FEWEST_LABELS, Label
-from relnet.settings import CellName, NetworkName, TrainerName
-from relnet.sources.locate import DatabaseLike
+from relnet.features.labels import FEWEST_LABELS
+from relnet.tasks.classification import Binary, Multiclass
+from relnet.tasks.regression import Regression
+from relnet.tasks.task import Task
 from relnet.verbs.fit import fit_job
 from relnet.verbs.job import deadline_of, locate, prepare
+from relnet.verbs.options import Options, options_of, read_options
+
+_OPTIONS = options_of("estimator")
 
 
 class _Estimator(BaseEstimator):
-    def __init__(
-        self,
-        database: DatabaseLike = None,
-        *,
-        target: str | None = None,
-        label: str | None = None,
-        ignore: str | Sequence[str] = (),
-        group: str | None = None,
-        time: str | None = None,
-        depth: int | None = None,
-        seed: int | None = None,
-        network: NetworkName | None = None,
-        cell: CellName | None = None,
-        trainer: TrainerName | None = None,
-        time_budget: float | None = None,
-        links: Sequence[dict[str, Any]] = (),
-        config: str | Path | None = None,
-    ) -> None:
-        """As for `relnet.fit`. `label` names the column that y comes from, so that it is hidden."""
-        self.database, self.target, self.label = database, target, label
-        self.ignore, self.group, self.time, self.depth = ignore, group, time, depth
-        self.seed, self.network, self.cell, self.trainer = seed, network, cell, trainer
-        self.time_budget, self.links, self.config = time_budget, links, config
+    """What the classifier and the regressor share."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """Store each parameter unchanged as an attribute, as scikit-learn requires."""
+        # A subclass may have an `__init__` with other parameters, so this one is named.
+        init = partial(_Estimator.__init__, self)
+        parameters = bind_arguments(f"relnet.{type(self).__name__}", init, args, kwargs)
+        for keyword, value in parameters.items():
+            setattr(self, keyword, value)
+
+    # scikit-learn reads an estimator's parameters from this signature.
+    set_signature(__init__, _OPTIONS)
 
     def __sklearn_clone__(self) -> Self:
-        """A database is shared, not copied."""
+        """Return an unfitted estimator that shares the database, instead of copying it."""
         return type(self)(**self.get_params(deep=False))
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
-        check_consistent_length(X, y := column_or_1d(y))
-        options = self.get_params(deep=False)
-        location, settings = locate(options.pop("database"), options)
+        """Learn y from the database's rows around the target rows that X names.
+
+        Parameters
+        ----------
+        X : array-like or table
+            Keys of target rows in which `label` is not NULL: values, tuples for a composite key,
+            or a table with the key's columns.
+        y : array-like of shape (n_rows,)
+            The label of each of those rows.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> classifier.fit(molecules[["id"]], molecules["is_musk"])  # doctest: +SKIP
+        """
+        y = column_or_1d(y)
+        check_consistent_length(X, y)
+        options = self._options()
+        location, settings = locate(options.database, options.task_keywords)
         if settings.forecast or len(y) < FEWEST_LABELS:
             raise RelnetError(f"Give a label column, and {FEWEST_LABELS} or more of its rows.")
-        deadline, job = deadline_of(settings), prepare(location, settings)
-        places = KeyIndex(job.examples.keys, f"the labelled rows of {job.task.target}").find(X)
-        label, labels = self._read_labels(job.label.name, y)
-        order = np.argsort(places, kind="stable")
-        examples = replace(job.examples.take(places[order]), labels=labels[order])
-        task = replace(job.task, kind=label.kind, classes=label.classes, examples=len(y))
-        task = replace(task, positive=label.classes[1] if label.kind == "binary" else None)
-        self.model_ = fit_job(replace(job, examples=examples, label=label, task=task), deadline)
+        deadline = deadline_of(settings)
+        job = prepare(location, settings, memory_limit=options.memory_limit)
+        labelled_rows = f"the labelled rows of {job.arrays.plan.target}"
+        positions = KeyIndex(job.examples.keys, labelled_rows).find(X)
+        task, labels = self._read_labels(job.task.name, y)
+        job.architecture.check_task(task)
+        # Examples are in key order, whatever the order of X.
+        order = np.argsort(positions, kind="stable")
+        examples = replace(job.examples.take(positions[order]), labels=labels[order])
+        task_summary = replace(
+            job.task_summary,
+            kind=task.kind,
+            classes=task.classes,
+            positive=task.positive,
+            examples=len(y),
+        )
+        job = replace(job, examples=examples, task=task, task_summary=task_summary)
+        self.model_ = fit_job(job, deadline)
         return self
+
+    def _options(self) -> Options:
+        parameters = {option.keyword: getattr(self, option.keyword) for option in _OPTIONS}
+        return read_options("estimator", parameters)
 
     def _scores(self, keys: Any) -> Floats:
         check_is_fitted(self)
-        return self.model_.open(self.database).scores(keys)
+        options = self._options()
+        return self.model_.open(options.database, memory_limit=options.memory_limit).scores(keys)
 
-    def _read_labels(self, name: str, y: NDArray[Any]) -> tuple[Label, NDArray[np.float64]]:
+    def _read_labels(self, name: str, y: NDArray[Any]) -> tuple[Task, NDArray[np.float64]]:
         raise NotImplementedError
 
 
 class Classifier(ClassifierMixin, _Estimator):
-    """After `fit`, `model_` is an ordinary `relnet.Model`."""
+    """A scikit-learn classifier of the rows of a table in a relational database.
+
+    X holds keys of the target's rows, and the inputs stay in the database. `label` names the
+    column that y comes from, so that it is hidden from the network.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted model, as `relnet.fit` would return it.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, in the order of the columns of `predict_proba`.
+
+    Examples
+    --------
+    With the database that `relnet.demo("musk1")` writes:
+
+    >>> import sqlite3
+    >>> import pandas as pd
+    >>> molecules = pd.read_sql("SELECT * FROM molecule", sqlite3.connect("musk1.db"))
+    >>> classifier = relnet.Classifier("musk1.db", target="molecule", label="is_musk")
+    >>> classifier.fit(molecules[["id"]], molecules["is_musk"]).classes_  # doctest: +SKIP
+    array([0, 1])
+    """
 
     def predict_proba(self, X: Any) -> Floats:  # noqa: N803
+        """Return the probability of each class for the rows that X names.
+
+        Parameters
+        ----------
+        X : array-like or table
+            Keys of the target's rows: values, tuples for a composite key, or a table with the
+            key's columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, in the order of `classes_`.
+
+        Examples
+        --------
+        >>> classifier.predict_proba([1, 2, 3])  # doctest: +SKIP
+        """
         return self._scores(X)
 
     def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
+        """Return the likeliest class of each row that X names.
+
+        Parameters
+        ----------
+        X : array-like or table
+            Keys of the target's rows: values, tuples for a composite key, or a table with the
+            key's columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The classes, as y had them.
+
+        Examples
+        --------
+        >>> classifier.predict([1, 2, 3])  # doctest: +SKIP
+        """
         likeliest = self._scores(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def _read_labels(self, name: str, y: NDArray[Any]) -> tuple[Label, NDArray[np.float64]]:
+    def _read_labels(self, name: str, y: NDArray[Any]) -> tuple[Task, NDArray[np.float64]]:
         check_classification_targets(y)
-        self.classes_, places = np.unique(y, return_inverse=True)
+        self.classes_, class_ids = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise RelnetError("y has only one class. Give rows of another class too.")
         classes = tuple(self.classes_.tolist())
-        return Label(name, "binary" if len(classes) == 2 else "multiclass", classes), places.astype(
-            float
-        )
+        task_class = Binary if len(classes) == 2 else Multiclass
+        return task_class(name, classes), class_ids.astype(float)
 
 
 class Regressor(RegressorMixin, _Estimator):
-    """After `fit`, `model_` is an ordinary `relnet.Model`."""
+    """A scikit-learn regressor for the rows of a table in a relational database.
+
+    X holds keys of the target's rows, and the inputs stay in the database. `label` names the
+    column that y comes from, so that it is hidden from the network.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted model, as `relnet.fit` would return it.
+
+    Examples
+    --------
+    >>> regressor = relnet.Regressor("shop.db", target="customer", label="age", depth=1)
+    >>> regressor.fit(customers[["id"]], customers["age"])  # doctest: +SKIP
+    """
 
     def predict(self, X: Any) -> Floats:  # noqa: N803
+        """Return the predicted number for each row that X names.
+
+        Parameters
+        ----------
+        X : array-like or table
+            Keys of the target's rows: values, tuples for a composite key, or a table with the
+            key's columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The predictions, in the units of y.
+
+        Examples
+        --------
+        >>> regressor.predict([1, 2, 3])  # doctest: +SKIP
+        """
         return self._scores(X)[:, 0]
 
-    def _read_labels(self, name: str, y: NDArray[Any]) -> tuple[Label, NDArray[np.float64]]:
-        return Label(name, "regression"), check_array(y, ensure_2d=False, dtype=np.float64)
+    def _read_labels(self, name: str, y: NDArray[Any]) -> tuple[Task, NDArray[np.float64]]:
+        return Regression(name), check_array(y, ensure_2d=False, dtype=np.float64)
+
+
+document_parameters(Classifier, _OPTIONS)
+document_parameters(Regressor, _OPTIONS)

@@ -4,123 +4,180 @@ import math
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Unpack
 
 import numpy as np
 import pyarrow as pa
-from msgspec.structs import replace as replace_settings
 
-from relnet.errors import RelnetError
+from relnet.display import TextRepr
+from relnet.errors import RelnetError, option
 from relnet.features.labels import FEWEST_LABELS
 from relnet.model.outputs import prediction_table, with_cutoffs
 from relnet.model.summary import Summary
-from relnet.model.text import TextRepr
-from relnet.network.devices import check_agreement, cluster, is_first_process
+from relnet.network.cluster import check_agreement, is_first_process
 from relnet.progress import progress_bar
-from relnet.settings import Options
-from relnet.sources.locate import DatabaseLike
 from relnet.sources.output_files import check_export, export
+from relnet.training.architecture import Architecture
+from relnet.training.fitting import Training
 from relnet.training.folds import FOLDS, Fold, random_folds, stated_folds, walk_forward
-from relnet.training.loop import Training
 from relnet.verbs.job import Job, deadline_of, locate, prepare
+from relnet.verbs.options import Options, public_verb
+from relnet.verbs.processes import joined_cluster
 from relnet.verbs.scores import summarise
+
+# A fold with fewer training examples than this is refused.
+FEWEST_TRAINING_EXAMPLES = FEWEST_LABELS // 2
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(TextRepr):
+    """The scores and the held-out predictions that `relnet.evaluate` returns. It prints as text.
+
+    Attributes
+    ----------
+    metrics : dict of str to float
+        The scores by name, over the test rows of all folds.
+    summary : Summary
+        The task as relnet understood it, the scores with their standard errors, and the scores
+        of the baselines.
+    predictions : pyarrow.Table
+        The prediction for each test row, in the columns of `relnet.predict`. With `repeats`,
+        there is one run of rows for each repeat.
+
+    Examples
+    --------
+    >>> evaluation = relnet.evaluate("musk1.db", folds=2)  # doctest: +SKIP
+    >>> held_out = evaluation.predictions.to_pandas()  # doctest: +SKIP
+    """
+
     summary: Summary
-    predictions: pa.Table  # held out, in `predict`'s columns; one run of rows for each repeat
+    predictions: pa.Table
 
     @property
     def metrics(self) -> dict[str, float]:
+        """Return the scores by name."""
         return self.summary.metrics
 
     def __str__(self) -> str:
         return str(self.summary)
 
 
-def evaluate(
-    database: DatabaseLike = None,
-    *,
-    folds: int | None = None,
-    repeats: int = 1,
-    split: str | None = None,
-    baseline: bool = False,
-    out: str | Path | None = None,
-    **options: Unpack[Options],
-) -> Evaluation:
-    """Cross-validate over `folds` (5 unless given), or follow the target's column `split`.
+@public_verb
+def evaluate(options: Options) -> Evaluation:
+    """Score a task on rows that each fit never sees.
 
-    With `baseline`, also score the target table alone, to show what the links add.
+    The folds are random, unless the column `split` states them. A forecast is backtested
+    instead: each period is predicted from earlier ones. Settings that are not given come from
+    the TOML file, if there is one.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Returns
+    -------
+    Evaluation
+        The scores, and the prediction for each test row.
+
+    Examples
+    --------
+    With the database that `relnet.demo("musk1")` writes:
+
+    >>> task = {"target": "molecule", "label": "is_musk"}
+    >>> evaluation = relnet.evaluate("musk1.db", **task, folds=2)  # doctest: +SKIP
+    >>> evaluation.metrics["auroc"] > 0.7  # doctest: +SKIP
+    True
     """
-    if split and (folds or repeats != 1):
-        raise RelnetError(
-            "--split already fixes the folds. Drop it, or drop --folds and --repeats."
-        )
-    if (folds is not None and folds < 2) or repeats < 1:
-        raise RelnetError("Give --folds 2 or more, and --repeats 1 or more.")
-    path, settings = locate(database, options)
+    _check_fold_options(options)
+    location, settings = locate(options.database, options.task_keywords)
     deadline = deadline_of(settings)
-    with cluster(options):
+    out = None if options.held_out_file is None else Path(options.held_out_file)
+
+    with joined_cluster(options):
+        # A destination that cannot be written must fail now, and not after training.
         if out is not None and is_first_process():
-            check_export(Path(out), path)
-        job = prepare(path, settings, split, options.get("memory_limit"))
+            check_export(out, location)
+
+        job = prepare(location, settings, options.split, options.memory_limit)
         check_agreement(job.digest)
-        parts, scored_on = _folds(job, folds, repeats, split)
-        evaluation = _cross_validate(job, parts, repeats, scored_on, deadline)
-        if baseline:
-            scores = _cross_validate(_target_alone(job), parts, repeats, scored_on).metrics
-            evaluation = replace(
-                evaluation, summary=replace(evaluation.summary, target_only=scores)
-            )
+        folds, scored_on = _make_folds(job, options)
+        evaluation = _cross_validate(job, folds, options.repeats, scored_on, deadline)
+        if options.baseline:
+            baseline = _cross_validate(_target_alone(job), folds, options.repeats, scored_on)
+            summary = replace(evaluation.summary, target_only=baseline.metrics)
+            evaluation = replace(evaluation, summary=summary)
+
     if out is not None and is_first_process():
-        export(evaluation.predictions, Path(out))
+        export(evaluation.predictions, out)
     return evaluation
 
 
-def _folds(job: Job, folds: int | None, repeats: int, split: str | None) -> tuple[list[Fold], str]:
-    if split:
-        parts, scored_on = stated_folds(job.examples, split), f"test rows, by the column {split}"
-    elif forecast := job.arrays.plan.forecast:
-        if repeats > 1:
-            raise RelnetError("A backtest has only one set of folds. Drop --repeats.")
-        parts = walk_forward(job.examples, folds, forecast.horizon)
-        scored_on = f"examples, in a walk-forward backtest of {len(parts)} periods"
+def _check_fold_options(options: Options) -> None:
+    if options.split and (options.folds or options.repeats != 1):
+        raise RelnetError(
+            f"{option('split')} already fixes the folds. "
+            f"Drop it, or drop {option('folds')} and {option('repeats')}."
+        )
+    has_too_few_folds = options.folds is not None and options.folds < 2
+    if has_too_few_folds or options.repeats < 1:
+        raise RelnetError(f"Give {option('folds', 2)} or more, and {option('repeats', 1)} or more.")
+
+
+def _make_folds(job: Job, options: Options) -> tuple[list[Fold], str]:
+    """Return the folds, and the words with which the summary describes their test rows."""
+    forecast = job.arrays.plan.forecast
+    if options.split:
+        folds = stated_folds(job.examples, options.split)
+        scored_on = f"test rows, by the column {options.split}"
+    elif forecast:
+        if options.repeats > 1:
+            raise RelnetError(f"A backtest has only one set of folds. Drop {option('repeats')}.")
+        folds = walk_forward(job.examples, options.folds, forecast.horizon)
+        scored_on = f"examples, in a walk-forward backtest of {len(folds)} periods"
     else:
-        parts = random_folds(job.examples, job.label, folds or FOLDS, repeats, job.settings.seed)
-        scored_on = f"rows, in {folds or FOLDS} folds" + f", {repeats} times" * (repeats > 1)
-    if min(len(part.training) for part in parts) < FEWEST_LABELS // 2:
+        n_folds = options.folds or FOLDS
+        folds = random_folds(job.examples, job.task, n_folds, options.repeats, job.settings.seed)
+        scored_on = f"rows, in {n_folds} folds"
+        if options.repeats > 1:
+            scored_on += f", {options.repeats} times"
+
+    if min(len(fold.training) for fold in folds) < FEWEST_TRAINING_EXAMPLES:
         raise RelnetError(
             "A fold has almost no rows to learn from. Label more, or change the folds."
         )
-    return parts, scored_on
+    return folds, scored_on
 
 
 def _target_alone(job: Job) -> Job:
+    """Return the job without any linked table, for the default network."""
     plan = job.arrays.plan
-    arrays = replace(job.arrays, plan=replace(plan, root=replace(plan.root, children=())))
-    settings = replace_settings(job.settings, network="auto", cell=None, trainer=None)
-    return replace(job, arrays=arrays, settings=settings)
+    arrays = replace(job.arrays, plan=replace(plan, root=plan.root.without_children()))
+    return replace(job, arrays=arrays, architecture=Architecture())
 
 
 def _cross_validate(
     job: Job, folds: list[Fold], repeats: int, scored_on: str, deadline: float = math.inf
 ) -> Evaluation:
-    training = Training(job.arrays, job.examples, job.label, job.settings, folds)
-    by_fold = []
+    examples = job.examples
+    training = Training(job.arrays, examples, job.task, job.architecture, folds, job.settings.seed)
+    predictions_by_fold = []
     with progress_bar("folds", len(folds), "fold") as bar:
-        for number, fold in enumerate(folds):
+        for fold_number, fold in enumerate(folds):
+            # Each fold that is left gets an equal share of the time that is left.
             now = time.monotonic()
-            fitted = training.fit(number, now + (deadline - now) / (len(folds) - number)).fitted
-            by_fold.append(training.predict(fitted, fold.test))
+            fold_deadline = now + (deadline - now) / (len(folds) - fold_number)
+            ensemble = training.fit(fold_number, fold_deadline).ensemble
+            predictions_by_fold.append(training.predict(ensemble, fold.test))
             bar.update()
+
     tested = np.concatenate([fold.test for fold in folds])
-    order = np.lexsort((tested, np.arange(len(tested)) // (len(tested) // repeats)))
-    tested, predictions = tested[order], np.concatenate(by_fold)[order]
-    design, members = training.ensemble.design, len(fitted.members)
-    summary = summarise(job, design, members, scored_on, tested, predictions, folds[0].training)
-    keys, in_training = job.examples.keys.take(tested), np.zeros(len(tested), bool)
-    table = prediction_table(keys, job.label, predictions, in_training)
-    if job.arrays.plan.forecast and job.examples.cutoffs is not None:
-        table = with_cutoffs(table, job.examples.cutoffs[tested])
+    repeat_ids = np.arange(len(tested)) // (len(tested) // repeats)
+    order = np.lexsort((tested, repeat_ids))
+    tested = tested[order]
+    predictions = np.concatenate(predictions_by_fold)[order]
+    n_members = len(ensemble.members)
+    summary = summarise(job, n_members, scored_on, tested, predictions, folds[0].training)
+    in_training = np.zeros(len(tested), bool)
+    table = prediction_table(examples.keys.take(tested), job.task, predictions, in_training)
+    if job.arrays.plan.forecast and examples.cutoffs is not None:
+        table = with_cutoffs(table, examples.cutoffs[tested])
     return Evaluation(summary, table)

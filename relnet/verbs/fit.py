@@ -3,80 +3,103 @@
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
 
 import numpy as np
 
-from relnet.model.file import Contents, check_model_destination
-from relnet.model.held_out import HeldOut
+from relnet.model.artifact import ModelArtifact
 from relnet.model.model import Model
-from relnet.network.devices import check_agreement, cluster, is_first_process
-from relnet.settings import Options
+from relnet.model.storage.archive import check_model_destination
+from relnet.network.cluster import check_agreement, is_first_process
 from relnet.sources.database import check_into
-from relnet.sources.locate import DatabaseLike
 from relnet.training.checkpoint import Checkpoint, checkpoint_of
+from relnet.training.fitting import Training
 from relnet.training.folds import Fold
-from relnet.training.loop import Training
+from relnet.training.held_out import HeldOut
 from relnet.verbs.job import Job, deadline_of, locate, prepare
+from relnet.verbs.options import Options, public_verb
 from relnet.verbs.predict import predict
+from relnet.verbs.processes import joined_cluster
 from relnet.verbs.scores import summarise
 
 
-def fit(
-    database: DatabaseLike = None,
-    *,
-    model: str | Path | None = None,
-    into: str | None = None,
-    **options: Unpack[Options],
-) -> Model:
-    """Learn from the rows whose label is not NULL.
+@public_verb
+def fit(options: Options) -> Model:
+    """Learn a label from the target's rows in which it is not NULL.
 
-    The model is saved if `model` names a file, and its predictions are written if `into` names
-    a table. For example: `fit("family.db", target="person", label="C3")`.
+    Settings that are not given come from the TOML file, if there is one. The model is saved only
+    if `model` names a file.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Returns
+    -------
+    Model
+        The fitted model, with its scores on held-out rows as `metrics`.
+
+    Examples
+    --------
+    With the database that `relnet.demo("musk1")` writes:
+
+    >>> model = relnet.fit("musk1.db", target="molecule", label="is_musk", model="model.relnet")
+    >>> model.metrics["auroc"] > 0.7
+    True
     """
-    path, settings = locate(database, options)
-    deadline, limit = deadline_of(settings), options.get("memory_limit")
-    with cluster(options):
-        if model is not None and is_first_process():
-            check_model_destination(Path(model))
-        if into is not None:
-            check_into(path, into)
-        job = prepare(path, settings, memory_limit=limit)
+    location, settings = locate(options.database, options.task_keywords)
+    deadline = deadline_of(settings)
+    model_file = None if options.save_to is None else Path(options.save_to)
+
+    with joined_cluster(options):
+        # A destination that cannot be written must fail now, and not after training.
+        if model_file is not None and is_first_process():
+            check_model_destination(model_file)
+        if options.into is not None:
+            check_into(location, options.into)
+
+        job = prepare(location, settings, memory_limit=options.memory_limit)
         check_agreement(job.digest)
-        checkpoint = None if model is None else Checkpoint(Path(model), job.digest)
-        fitted = fit_job(job, deadline, checkpoint)
-        del job, checkpoint  # `predict` needs their memory
-    if model is not None and is_first_process():
-        fitted.save(model)
-        checkpoint_of(Path(model)).unlink(missing_ok=True)
-    if into is not None:
-        predict(path, fitted, into=into, memory_limit=limit)
-    return fitted
+        checkpoint = None if model_file is None else Checkpoint(model_file, job.digest)
+        model = fit_job(job, deadline, checkpoint)
+        # `predict` needs the memory that these hold.
+        del job, checkpoint
+
+    if model_file is not None and is_first_process():
+        model.save(model_file)
+        checkpoint_of(model_file).unlink(missing_ok=True)
+    if options.into is not None:
+        predict(location, model, into=options.into, memory_limit=options.memory_limit)
+    return model
 
 
 def fit_job(job: Job, deadline: float = math.inf, checkpoint: Checkpoint | None = None) -> Model:
-    everyone = np.arange(len(job.examples), dtype=np.int32)
-    training = Training(
-        job.arrays, job.examples, job.label, job.settings, [Fold(everyone, everyone[:0])]
-    )
-    outcome, design = training.fit(0, deadline, checkpoint), training.ensemble.design
+    """Fit a model to all the examples of a job."""
+    examples = job.examples
+    all_examples = np.arange(len(examples), dtype=np.int32)
+    fold = Fold(training=all_examples, test=all_examples[:0])
+    training = Training(job.arrays, examples, job.task, job.architecture, [fold], job.settings.seed)
+    result = training.fit(0, deadline, checkpoint)
+
+    if result.is_scored_by_time:
+        scored_on = "latest examples, by a member that learned only from earlier ones"
+    else:
+        scored_on = "held-out rows, each by a member that never saw it"
+    n_members = len(result.ensemble.members)
     summary = summarise(
-        job,
-        design,
-        len(outcome.fitted.members),
-        "latest examples, by a member that learned only from earlier ones"
-        if outcome.is_latest
-        else "held-out rows, each by a member that never saw it",
-        outcome.held_out,
-        outcome.predictions,
-        everyone,
+        job, n_members, scored_on, result.scored_examples, result.predictions, all_examples
     )
-    summary = replace(summary, curve=tuple(outcome.curve))
-    trained_on = np.unique(job.examples.fingerprints)
-    forecast, cutoffs = job.arrays.plan.forecast, job.examples.cutoffs
-    until = int(cutoffs.max()) + forecast.horizon if forecast and cutoffs is not None else None
-    held_out = HeldOut.of(outcome, job.examples, job.label.kind == "multiclass")
-    contents = Contents(
-        job.arrays.plan, design, job.label, outcome.fitted, trained_on, summary, held_out, until
+    plan = job.arrays.plan
+    trained_until = None
+    if plan.forecast and examples.cutoffs is not None:
+        trained_until = int(examples.cutoffs.max()) + plan.forecast.horizon
+    artifact = ModelArtifact(
+        plan=plan,
+        architecture=job.architecture,
+        config=training.network.config,
+        ensemble=result.ensemble,
+        summary=replace(summary, curve=tuple(result.curve)),
+        held_out=HeldOut.of(result, examples),
+        trained_on=np.unique(examples.fingerprints),
+        trained_until=trained_until,
     )
-    return Model(contents, training.ensemble)
+    return Model(artifact, training.network)

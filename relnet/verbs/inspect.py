@@ -1,146 +1,117 @@
 """Show how relnet reads a database, without training anything."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
 
-from relnet.errors import listing
-from relnet.features.examples import labelled_examples
+from relnet.features.training_examples import labelled_examples
+from relnet.model.architectures import architecture_for
 from relnet.model.summary import TaskSummary
-from relnet.model.text import TextRepr, describe_left_out, describe_task, describe_time, field
 from relnet.plan.classes import table_classes
 from relnet.plan.planner import make_plan
 from relnet.plan.tree import LeftOut, Node, Plan
-from relnet.schema.links import Cardinality
 from relnet.schema.schema import Schema
-from relnet.settings import Options, Settings, config_beside
+from relnet.settings import Settings, config_beside
 from relnet.sources.catalog import Link
 from relnet.sources.database import open_database
-from relnet.sources.locate import DatabaseLike
-from relnet.verbs import config_draft
+from relnet.sources.locate import Location
+from relnet.verbs.config_draft import write_config
+from relnet.verbs.inspection import Inspection, LinkView, NodeView, TableView
 from relnet.verbs.job import locate
+from relnet.verbs.options import Options, public_verb
 
-INPUTS_SHOWN = 6
-
-
-@dataclass(frozen=True)
-class TableView:
-    name: str
-    rows: int
-    key: tuple[str, ...]
-    columns: dict[str, str]  # the kind of each column that is not a key
+log = logging.getLogger("relnet")
 
 
-@dataclass(frozen=True, kw_only=True)
-class LinkView(Link):
-    upward: Cardinality  # from a row of `table` to `parent`
-    downward: Cardinality
+@public_verb
+def inspect(options: Options) -> Inspection:
+    """Show a database's tables and links, and with `target` the tree that the network will have.
 
+    It takes the settings that `relnet.fit` takes, and trains nothing.
 
-@dataclass(frozen=True)
-class NodeView:
-    path: str
-    table: str
-    cardinality: Cardinality | None
-    dated_by: list[str]
-    inputs: list[str]
-    children: list["NodeView"]
+    Parameters
+    ----------
+    {parameters}
 
+    Returns
+    -------
+    Inspection
+        What relnet found, and what it left out. It prints as text.
 
-@dataclass(frozen=True, repr=False)
-class Inspection(TextRepr):
-    """`classes` and `tree` need a target, and `task` a label."""
+    Examples
+    --------
+    With the database that `relnet.demo("musk1")` writes:
 
-    tables: list[TableView]
-    links: list[LinkView]
-    classes: dict[str, list[str]]
-    tree: NodeView | None
-    task: TaskSummary | None
-    left_out: list[LeftOut]
-    cutoff: str | None = None
-    time: str = ""  # what was chosen about time, in words
-    undated_tables: tuple[str, ...] = ()
-    doubtful_links: tuple[Link, ...] = ()  # not used until the settings state them
-
-    def __str__(self) -> str:
-        tables = [f"{t.name} ({t.rows:,} rows)" for t in self.tables]
-        links = [
-            f"{link.upward:<4}{link.downward:<4} {link}" + "  (inferred)" * (not link.declared)
-            for link in self.links
-        ]
-        parts = [field("Tables", ", ".join(tables))]
-        parts.append(field("Links", "\n".join(["up  down", *links] if links else ["none"])))
-        if self.doubtful_links:
-            lines = [f"  {config_draft.link_line(link)}" for link in self.doubtful_links]
-            advice = field("Doubtful", "Not used. Paste those that are links into the TOML:")
-            parts.append("\n".join([advice, "links = [", *lines, "]"]))
-        if self.task:
-            parts.append(describe_task(self.task))
-        if self.tree:
-            parts.append(describe_time(self.time, self.undated_tables))
-            by_class = {
-                name: [table for table, classes in self.classes.items() if name in classes]
-                for name in ("S1", "S01", "Sn", "Su")
-            }
-            lines = [f"{name:<4}{', '.join(tables)}" for name, tables in by_class.items() if tables]
-            parts.append(field("Classes", "\n".join(lines) or "no other tables"))
-            parts.append("\n".join(_draw(self.tree, "", "")))
-            if not self.tree.children:
-                parts.append(
-                    f"{self.tree.table} has no usable links: only its own columns are inputs."
-                )
-        parts += describe_left_out(self.left_out, with_paths=True)
-        if not self.tree:
-            parts.append("Add --target TABLE to see the classes and the network's tree.")
-        return "\n\n".join(parts)
-
-
-def inspect(
-    database: DatabaseLike = None,
-    *,
-    write_config: str | Path | bool = False,
-    **options: Unpack[Options],
-) -> Inspection:
-    """The tables and links; with `target`, also their classes and the tree of the network.
-
-    `write_config` saves what was found as a TOML file to edit: True puts it beside the database.
+    >>> inspection = relnet.inspect("musk1.db", target="molecule", label="is_musk")
+    >>> inspection.task.kind
+    'binary'
     """
-    location, settings = locate(database, options)
-    with open_database(location, options.get("memory_limit")) as opened:
-        schema = Schema(opened, settings)
-        doubtful = schema.doubtful_links()
-        if write_config:
-            beside = config_beside(location) if isinstance(location, Path) else Path("relnet.toml")
-            file = beside if write_config is True else Path(write_config)
-            config_draft.write_config(schema, settings, doubtful, file)
-            logging.getLogger("relnet").info("Wrote %s.", file)
-        return replace(_inspect(schema, settings), doubtful_links=tuple(doubtful))
+    location, settings = locate(options.database, options.task_keywords)
+    with open_database(location, options.memory_limit) as database:
+        schema = Schema(database, settings)
+        doubtful_links = schema.doubtful_links()
+        if options.write_config:
+            file = _config_file(location, options.write_config)
+            write_config(schema, settings, doubtful_links, file)
+            log.info("Wrote %s.", file)
+        inspection = _inspect_schema(schema, doubtful_links)
+        if settings.target:
+            inspection = _with_plan(inspection, schema, settings)
+        return inspection
 
 
-def _inspect(schema: Schema, settings: Settings) -> Inspection:
-    reasons = {name: schema.exclusion(name) for name in schema.database.tables}
-    left_out = [LeftOut("table", name, reason) for name, reason in reasons.items() if reason]
-    tables = [_table_view(schema, name) for name, reason in reasons.items() if not reason]
+def _config_file(location: Location, wanted: bool | str | Path) -> Path:
+    if not isinstance(wanted, bool):
+        return Path(wanted)
+    if isinstance(location, Path):
+        return config_beside(location)
+    return Path("relnet.toml")
+
+
+def _inspect_schema(schema: Schema, doubtful_links: list[Link]) -> Inspection:
+    """Return what can be told without a target: the tables and their links."""
+    tables = []
+    left_out = []
+    for name in schema.database.tables:
+        reason = schema.exclusion(name)
+        if reason:
+            left_out.append(LeftOut("table", name, reason))
+        else:
+            tables.append(_table_view(schema, name))
+
+    in_use = {table.name for table in tables}
     links = [
-        LinkView(
-            **vars(link), upward=schema.counts(link).upward, downward=schema.counts(link).downward
-        )
+        _link_view(schema, link)
         for link in schema.links
-        if not reasons[link.table] and not reasons[link.parent]
+        if link.table in in_use and link.parent in in_use
     ]
-    if not settings.target:
-        return Inspection(tables, links, {}, None, None, left_out)
-    plan, left_out = make_plan(schema, settings)
-    task = None
-    if settings.label or settings.forecast:
-        examples, label = labelled_examples(schema, plan, settings, None)
-        task = TaskSummary.of(schema, plan, label, examples, left_out)
-    classes = table_classes(schema, plan.target, schema.links)
-    tree, cutoff = _node_view(plan, plan.root), str(plan.cutoff) if plan.cutoff else None
-    time = task.time if task else plan.timing
     return Inspection(
-        tables, links, classes, tree, task, left_out, cutoff, time, plan.undated_tables
+        tables,
+        links,
+        classes={},
+        tree=None,
+        task=None,
+        left_out=left_out,
+        doubtful_links=tuple(doubtful_links),
+    )
+
+
+def _with_plan(inspection: Inspection, schema: Schema, settings: Settings) -> Inspection:
+    """Add what follows from the target, and from the label if there is one."""
+    plan, left_out = make_plan(schema, settings, architecture_for(settings))
+    summary = None
+    if settings.label or settings.forecast:
+        examples, task = labelled_examples(schema, plan, settings, None)
+        summary = TaskSummary.of(schema, plan, task, examples, left_out)
+    return replace(
+        inspection,
+        classes=table_classes(schema, plan.target, schema.links),
+        tree=_node_view(plan, plan.root),
+        task=summary,
+        left_out=left_out,
+        cutoff=str(plan.cutoff) if plan.cutoff else None,
+        time=summary.time if summary else plan.timing,
+        undated_tables=plan.undated_tables,
     )
 
 
@@ -149,24 +120,20 @@ def _table_view(schema: Schema, name: str) -> TableView:
     return TableView(name, schema.database.row_count(name), schema.key(name), kinds)
 
 
+def _link_view(schema: Schema, link: Link) -> LinkView:
+    counts = schema.counts(link)
+    return LinkView(**vars(link), upward=counts.upward, downward=counts.downward)
+
+
 def _node_view(plan: Plan, node: Node) -> NodeView:
+    # A text column is an input through the set of words below the node.
     inputs = [
-        "(which row)" if c.kind == "identity" else c.name for c in plan.tables[node.table].columns
+        "(which row)" if column.kind == "identity" else column.name
+        for column in plan.tables[node.table].columns
+        if column.name in node.column_names or column.kind == "text"
     ]
     children = [_node_view(plan, child) for child in node.children]
-    cardinality = node.edge.cardinality if node.edge else None
-    dated_by = list(map(str, node.edge.time_sources)) if node.edge else []
-    return NodeView(node.path, node.table, cardinality, dated_by, inputs, children)
-
-
-def _draw(node: NodeView, branch: str, trunk: str, above: str = "") -> list[str]:
-    step = node.path.removeprefix(f"{above}/")
-    more = len(node.inputs) - INPUTS_SHOWN
-    inputs = listing(node.inputs[:INPUTS_SHOWN]) + (f" and {more} more" if more > 0 else "")
-    inputs += f"  [dated by {', '.join(node.dated_by)}]" if node.dated_by else ""
-    cardinality = f"{node.cardinality:<4}" if node.cardinality else ""
-    lines = [f"{branch + cardinality + step:<43} {inputs}".rstrip()]
-    for child in node.children:
-        twig, below = ("└─ ", "   ") if child is node.children[-1] else ("├─ ", "│  ")
-        lines += _draw(child, trunk + twig, trunk + below, node.path)
-    return lines
+    if node.edge is None:
+        return NodeView(node.path, node.table, None, [], inputs, children)
+    dated_by = [str(time_source) for time_source in node.edge.time_sources]
+    return NodeView(node.path, node.table, node.edge.cardinality, dated_by, inputs, children)

@@ -2,100 +2,122 @@
 
 import logging
 import math
-import shlex
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-from relnet.errors import RelnetError, listing
+from relnet.errors import RelnetError, listing, option, verb
 from relnet.features.arrays import Arrays, read_arrays
-from relnet.features.examples import Examples, labelled_examples
-from relnet.features.labels import Label
+from relnet.features.examples import Examples
+from relnet.features.training_examples import labelled_examples
+from relnet.leaks.label import SuspectedLeak, find_suspected_leaks
+from relnet.model.architectures import architecture_for
 from relnet.model.summary import TaskSummary
-from relnet.plan.bags import MULTI_INSTANCE
 from relnet.plan.planner import make_plan
+from relnet.plan.tree import Plan
 from relnet.schema.schema import Schema
-from relnet.settings import Options, Settings, config_beside, read_settings
+from relnet.settings import Settings, config_beside, read_settings
 from relnet.sources.database import Database, open_database
 from relnet.sources.locate import DatabaseLike, Location, find_database
-from relnet.training.leaks import SuspectedLeak, find_suspected_leaks
+from relnet.tasks.task import Task
+from relnet.training.architecture import Architecture
 
 log = logging.getLogger("relnet")
 
 
 @dataclass(frozen=True)
 class Job:
+    """All that training needs, with the database closed again."""
+
     settings: Settings
+    architecture: Architecture
     arrays: Arrays
     examples: Examples
-    label: Label
-    task: TaskSummary
-    giveaways: tuple[SuspectedLeak, ...]
+    task: Task
+    task_summary: TaskSummary
+    suspected_leaks: tuple[SuspectedLeak, ...]
 
     def digest(self) -> str:
-        """Equal for jobs that train alike."""
-        import jax  # `inspect` shares this module, and does without it
+        """Return a hash that is equal for jobs that train alike."""
+        import jax  # `inspect` shares this module, and does without JAX.
 
-        versions = version("relnet"), jax.__version__, jax.device_count()
+        versions = (version("relnet"), jax.__version__, jax.device_count())
         return self.arrays.digest(self.examples, self.settings, versions)
 
 
-def locate(database: DatabaseLike, options: Options) -> tuple[Location, Settings]:
-    path = find_database(database)
-    return path, read_settings(options, config_beside(path) if isinstance(path, Path) else None)
+def locate(database: DatabaseLike, options: Mapping[str, Any]) -> tuple[Location, Settings]:
+    """Find the database, and lay the given settings over those of its TOML file."""
+    location = find_database(database)
+    default_config = config_beside(location) if isinstance(location, Path) else None
+    return location, read_settings(options, default_config)
 
 
 def deadline_of(settings: Settings) -> float:
-    return time.monotonic() + (settings.time_budget or math.inf)
+    """Return the `time.monotonic()` at which the time budget ends, if it starts now."""
+    if settings.time_budget is None:
+        return math.inf
+    return time.monotonic() + settings.time_budget
 
 
 def prepare(
-    path: Location, settings: Settings, split: str | None = None, memory_limit: str | None = None
+    location: Location,
+    settings: Settings,
+    split: str | None = None,
+    memory_limit: str | None = None,
 ) -> Job:
-    with open_database(path, memory_limit) as database:
-        _check_task(database, settings)
+    """Plan a task, read its examples and arrays, and check them."""
+    architecture = architecture_for(settings)
+    with open_database(location, memory_limit) as database:
+        _check_task_is_stated(database, settings)
         schema = Schema(database, settings)
-        plan, left_out = make_plan(schema, settings, split)
-        if inferred := {str(edge.link) for edge in plan.edges if not edge.link.declared}:
-            log.info("Inferred from names and values: %s.", listing(sorted(inferred)))
-        examples, label = labelled_examples(schema, plan, settings, split)
-        task = TaskSummary.of(schema, plan, label, examples, left_out)
+        plan, left_out = make_plan(schema, settings, architecture, split)
+        inferred_links = {str(edge.link) for edge in plan.edges if not edge.link.declared}
+        if inferred_links:
+            log.info("Inferred from names and values: %s.", listing(sorted(inferred_links)))
+        examples, task = labelled_examples(schema, plan, settings, split)
+        architecture.check_task(task)
+        _check_has_inputs(plan, settings)
+        task_summary = TaskSummary.of(schema, plan, task, examples, left_out)
         arrays = read_arrays(database, plan)
-    if settings.network in MULTI_INSTANCE and label.kind != "binary":
-        raise RelnetError(
-            f"--network {settings.network} needs a binary label, and {label.name} is "
-            f"{label.kind}. Name classes with --positive, or use another --network."
-        )
-    if not plan.root.children:
-        if not plan.tables[plan.target].columns:
-            raise RelnetError(
-                f"There is nothing to learn from: {plan.target} has no usable column and no "
-                "linked table. See what was left out with relnet inspect."
-            )
-        if settings.depth != 0:
-            log.warning(
-                "%s has no usable links, so only its own columns are inputs. "
-                "See relnet inspect, and state missing links in the TOML.",
-                plan.target,
-            )
+
     for table, count in arrays.rows_without_date().items():
         log.warning("%s rows of %s have no date, so the cutoff hides them.", f"{count:,}", table)
-    giveaways = find_suspected_leaks(arrays, examples, label)
-    for found in giveaways:
+    leaks = find_suspected_leaks(arrays, examples, task)
+    for leak in leaks:
         log.warning(
             "%s nearly gives the label away (it explains %.0f%%). If it is not known at the time "
-            "of a prediction, add --ignore %s",
-            *(found.name, 100 * found.explained, shlex.quote(found.name)),
+            "of a prediction, add %s",
+            leak.name,
+            100 * leak.explained,
+            option("ignore", leak.name),
         )
-    return Job(settings, arrays, examples, label, task, tuple(giveaways))
+    return Job(settings, architecture, arrays, examples, task, task_summary, tuple(leaks))
 
 
-def _check_task(database: Database, settings: Settings) -> None:
+def _check_task_is_stated(database: Database, settings: Settings) -> None:
     if not settings.target:
-        raise RelnetError(
-            f"Say which table to predict for, with --target: {listing(database.tables)}."
-        )
+        tables = listing(database.tables)
+        raise RelnetError(f"Say which table to predict for, with {option('target')}: {tables}.")
     if not (settings.label or settings.forecast):
         columns = listing(database.table(settings.target).types)
-        raise RelnetError(f"Say which column to predict, with --class: {columns}.")
+        raise RelnetError(f"Say which column to predict, with {option('label')}: {columns}.")
+
+
+def _check_has_inputs(plan: Plan, settings: Settings) -> None:
+    if plan.root.children:
+        return
+    if not plan.root.column_names:
+        raise RelnetError(
+            f"There is nothing to learn from: {plan.target} has no usable column and no "
+            f"linked table. See what was left out with {verb('inspect')}."
+        )
+    if settings.depth != 0:
+        log.warning(
+            "%s has no usable links, so only its own columns are inputs. "
+            "See %s, and state missing links in the TOML.",
+            plan.target,
+            verb("inspect"),
+        )

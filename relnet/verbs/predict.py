@@ -2,69 +2,91 @@
 
 import os
 import tempfile
-from datetime import date, datetime
+from datetime import datetime
 from pathlib import Path
-from typing import Unpack
 
 import pyarrow as pa
 
-from relnet.errors import RelnetError
-from relnet.model.model import Model, as_model
+from relnet.errors import RelnetError, option
+from relnet.model.model import as_model
 from relnet.model.outputs import with_run
-from relnet.network.devices import cluster, is_first_process
-from relnet.settings import Resources
+from relnet.network.cluster import is_first_process
 from relnet.sources.database import check_into, write_table
-from relnet.sources.locate import DatabaseLike, find_database
+from relnet.sources.locate import find_database
 from relnet.sources.output_files import check_export, export
+from relnet.verbs.options import Options, public_verb
+from relnet.verbs.processes import joined_cluster
 
 
-def predict(
-    database: DatabaseLike = None,
-    model: Model | str | Path = "model.relnet",
-    *,
-    where: str | None = None,
-    at: str | date | None = None,
-    threshold: float | None = None,
-    reasons: int = 0,
-    into: str | None = None,
-    append: bool = False,
-    out: str | Path | None = None,
-    **resources: Unpack[Resources],
-) -> pa.Table:
-    """Return a prediction for each target row; also write them to the table `into`, and to the
-    CSV or Parquet file `out`, where given."""
-    if unknown := resources.keys() - Resources.__annotations__.keys():
-        raise TypeError(f"predict() got an unexpected keyword argument '{min(unknown)}'")
-    if append and into is None:
-        raise RelnetError("--append needs the table to add to. Give --into TABLE.")
-    path = find_database(database)
-    with cluster(resources):
-        if out is not None and is_first_process():
-            check_export(Path(out), path)
-        if into is not None:
-            check_into(path, into, append)
-        fitted, limit = as_model(model), resources.get("memory_limit")
-        predictions = fitted.predict(
-            path, where=where, at=at, threshold=threshold, reasons=reasons, memory_limit=limit
+@public_verb
+def predict(options: Options) -> pa.Table:
+    """Score the target's rows, labelled or not, and write the predictions where asked.
+
+    The database may be any with the schema that the model was fitted on.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Returns
+    -------
+    pyarrow.Table
+        The key and the prediction of each row, with probabilities for classes, and with an
+        interval for numbers.
+
+    Examples
+    --------
+    With the model that the example of `relnet.fit` saves:
+
+    >>> predictions = relnet.predict("musk1.db", "model.relnet", where="id <= 10", into="scores")
+    >>> predictions.column_names[:3]
+    ['id', 'prediction', 'probability']
+    """
+    if options.append and options.into is None:
+        raise RelnetError(
+            f"{option('append')} needs the table to add to. Give {option('into', 'TABLE')}."
         )
+    location = find_database(options.database)
+    out = options.predictions_file
+
+    with joined_cluster(options):
+        # A destination that cannot be written must fail now, and not after scoring.
+        if out is not None and is_first_process():
+            check_export(Path(out), location)
+        if options.into is not None:
+            check_into(location, options.into, options.append)
+
+        model = as_model(options.model)
+        predictions = model.predict(
+            location,
+            where=options.predict_where,
+            at=options.at,
+            threshold=options.threshold,
+            reasons=options.reasons,
+            memory_limit=options.memory_limit,
+        )
+
     if not is_first_process():
         return predictions
-    if append:
-        predictions = with_run(predictions, fitted.id)
+    if options.append:
+        predictions = with_run(predictions, model.id)
     if out is not None:
         export(predictions, Path(out))
-    if into is not None:
+    if options.into is not None:
+        target = model.artifact.plan.target
         try:
-            write_table(path, into, predictions, append, fitted.contents.plan.target)
+            write_table(location, options.into, predictions, options.append, target)
         except RelnetError as error:
-            kept = out or _rescue(predictions)
+            kept_in = out or _rescue(predictions)
             raise RelnetError(
-                f"{error} The predictions are not lost: they are in {kept}."
+                f"{error} The predictions are not lost: they are in {kept_in}."
             ) from None
     return predictions
 
 
 def _rescue(predictions: pa.Table) -> Path:
+    """Write predictions that the database did not take to a new file, and return its path."""
     folder = Path() if os.access(Path(), os.W_OK) else Path(tempfile.gettempdir())
-    export(predictions, file := folder / f"predictions-{datetime.now():%Y%m%d-%H%M%S-%f}.parquet")
+    file = folder / f"predictions-{datetime.now():%Y%m%d-%H%M%S-%f}.parquet"
+    export(predictions, file)
     return file

@@ -2,28 +2,47 @@
 
 from pathlib import Path
 
-from relnet.errors import RelnetError
-from relnet.model.model import Model, as_model
+from relnet.errors import RelnetError, option
+from relnet.model.model import as_model
 from relnet.reporting.page import render
-from relnet.sources.locate import DatabaseLike, find_database
+from relnet.sources.locate import find_database
 from relnet.sources.output_files import check_destination, replacing
+from relnet.verbs.options import Options, public_verb
 
 
-def report(
-    database: DatabaseLike = None,
-    model: Model | str | Path = "model.relnet",
-    *,
-    out: str | Path = "report.html",
-    memory_limit: str | None = None,
-) -> Path:
-    """Give the database that the model was fitted on. Returns the path of the file."""
-    location, out = find_database(database), Path(out)
-    check_destination(out, "--out")
+@public_verb
+def report(options: Options) -> Path:
+    """Write a model's scores and explanations as one HTML file, which works offline.
+
+    Give the database that the model was fitted on.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Returns
+    -------
+    Path
+        The path of the file.
+
+    Examples
+    --------
+    With the model that the example of `relnet.fit` saves:
+
+    >>> print(relnet.report("musk1.db", "model.relnet", out="musk1.html"))
+    musk1.html
+    """
+    location = find_database(options.database)
+    out = Path(options.report_file)
+    check_destination(out, option("out"))
     if out.suffix.lower() not in (".html", ".htm"):
-        raise RelnetError(f"A report is an HTML file, and {out} is not. End --out in .html.")
-    fitted = as_model(model)
-    name = location.resolve().name if isinstance(location, Path) else "the database"
-    page = render(fitted.open(location, memory_limit=memory_limit), name, fitted.id)
+        raise RelnetError(
+            f"A report is an HTML file, and {out} is not. End {option('out')} in .html."
+        )
+
+    model = as_model(options.model)
+    database_name = location.resolve().name if isinstance(location, Path) else "the database"
+    page = render(model.open(location, memory_limit=options.memory_limit), database_name, model.id)
     with replacing(out) as draft:
         draft.write_text(page, encoding="utf-8")
     return out

@@ -2,41 +2,34 @@
 
 import numpy as np
 
-from relnet.array_types import Floats
+from relnet.array_types import Floats, Ints
 from relnet.model.summary import Summary
-from relnet.network.design import Design
-from relnet.training.folds import Positions
-from relnet.training.objectives import trivial_prediction
 from relnet.verbs.job import Job
 
 
 def summarise(
-    job: Job,
-    design: Design,
-    members: int,
-    scored_on: str,
-    scored: Positions,
-    predictions: Floats,
-    trained_on: Positions,
+    job: Job, n_members: int, scored_on: str, scored: Ints, predictions: Floats, trained_on: Ints
 ) -> Summary:
-    # scikit-learn takes a second to import, so the verbs load it while the network compiles.
-    from relnet.training.metrics import score, standard_errors
-
+    """Score the predictions for the examples `scored`, beside a guess from those `trained_on`."""
     assert job.examples.labels is not None
-    labels, distinct = job.examples.labels[scored], len(np.unique(scored))
-    trivial = trivial_prediction(job.label, job.examples.labels[trained_on])
-    trivial_scores = score(job.label, labels, np.broadcast_to(trivial, predictions.shape))
-    trivial_scores.pop("interval_coverage", None)
-    nodes = len(list(job.arrays.plan.root.descend()))
-    name = design.network + (f" with {design.cell} cells" if design.cell else "")
-    size = f"{members} members" if members > 1 else "the best of its starts"
+    task = job.task
+    labels = job.examples.labels[scored]
+    n_distinct = len(np.unique(scored))
+    trivial = task.trivial_prediction(job.examples.labels[trained_on])
     return Summary(
-        job.task,
-        f"{name}: {size}, over a tree of {nodes} node{'s' * (nodes > 1)}",
-        scored_on,
-        distinct,
-        score(job.label, labels, predictions),
-        standard_errors(job.label, labels, predictions, distinct),
-        trivial_scores,
-        job.giveaways,
+        task=job.task_summary,
+        network=_describe_network(job, n_members),
+        scored_on=scored_on,
+        scored_rows=n_distinct,
+        metrics=task.score(labels, predictions),
+        standard_errors=task.standard_errors(labels, predictions, n_distinct),
+        trivial=task.score_baseline(labels, np.broadcast_to(trivial, predictions.shape)),
+        giveaways=job.suspected_leaks,
     )
+
+
+def _describe_network(job: Job, n_members: int) -> str:
+    members = f"{n_members} members" if n_members > 1 else "the best of its starts"
+    n_nodes = len(job.arrays.plan.nodes)
+    nodes = f"{n_nodes} nodes" if n_nodes > 1 else "1 node"
+    return f"{job.architecture.describe()}: {members}, over a tree of {nodes}"

@@ -1,0 +1,1 @@
+"""Stage 10: run fitted networks over examples."""

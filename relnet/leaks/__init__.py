@@ -1,0 +1,1 @@
+"""Stage 8: check the inputs for what a prediction could not know."""

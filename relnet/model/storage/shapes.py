@@ -1,0 +1,51 @@
+"""Check that the arrays of a model file fit its plan, before anything is predicted with them."""
+
+from relnet.model.artifact import ModelArtifact
+
+
+def check_shapes(artifact: ModelArtifact) -> None:
+    """Raise a ValueError that names the first array whose shape is not what the plan needs."""
+    _check_encoders(artifact)
+    _check_weights(artifact)
+    _check_held_out(artifact)
+
+
+def _check_encoders(artifact: ModelArtifact) -> None:
+    for node in artifact.plan.nodes:
+        scales, vocabularies = artifact.ensemble.encoders[node.path]
+        n_numbers = len(node.number_sources)
+        bins_shape = (n_numbers, artifact.config.n_bins[node.path])
+        shapes = [array.shape for array in scales]
+        _expect(f"the scales of {node.path}", shapes, [(n_numbers,)] * 2 + [bins_shape] * 2)
+        _expect(f"the vocabularies of {node.path}", len(vocabularies), len(node.categorical_inputs))
+        for spec, vocabulary in zip(node.categorical_inputs, vocabularies, strict=True):
+            if len(vocabulary) > spec.vocabulary_size:
+                raise ValueError(f"the vocabulary of {spec.source} is too long")
+
+
+def _check_weights(artifact: ModelArtifact) -> None:
+    ensemble = artifact.ensemble
+    _expect("the outputs", artifact.config.n_outputs, ensemble.task.n_outputs)
+    if not ensemble.members:
+        raise ValueError("it has no weights")
+    network = artifact.architecture.build_network(artifact.plan, artifact.config)
+    needed = network.weight_shapes(ensemble.encoders)
+    # All networks come from the same stacks, so one speaks for all.
+    shapes = {name: weights.shape for name, weights in ensemble.members[0].items()}
+    for name in sorted(needed.keys() | shapes.keys()):
+        _expect(f"the weights {name}", shapes.get(name), needed.get(name))
+
+
+def _check_held_out(artifact: ModelArtifact) -> None:
+    held_out = artifact.held_out
+    _expect("the held-out predictions", len(held_out.predictions), len(held_out.labels))
+    for name, array in vars(held_out.sample).items():
+        _expect(f"the held-out {name}", array.shape, held_out.sample.labels.shape)
+    n_networks = len(artifact.ensemble.members) + len(held_out.validation_members)
+    if held_out.sample.network_ids.max(initial=0) >= n_networks:
+        raise ValueError("some of its networks are missing")
+
+
+def _expect(what: str, size: object, needed: object) -> None:
+    if size != needed:
+        raise ValueError(f"{what} have the size {size}, and should have {needed}")

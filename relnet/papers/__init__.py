@@ -1,0 +1,1 @@
+"""Stage 12: the networks of the two papers, each behind the interface `Architecture`."""
