@@ -95,6 +95,16 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True):
             adds_to_file=True,
         ),
     ] = []
+    keep: Annotated[
+        Names,
+        About(
+            "Tables or columns that are known when a prediction is made, although relnet takes "
+            "them for leaks. Takes globs.",
+            "TABLE[.COLUMN]",
+            flag="repeated",
+            adds_to_file=True,
+        ),
+    ] = []
     time: Annotated[
         str | None,
         About(

@@ -13,9 +13,10 @@ from relnet.errors import RelnetError, option
 from relnet.features.keys import KEYLESS_NAME, key_columns
 from relnet.features.tables import to_numpy
 from relnet.features.target_rows import CHOSEN, select_target_rows
-from relnet.features.windows import data_span, end_of_data
+from relnet.features.windows import end_of_data
 from relnet.plan.tree import Forecast, Plan
 from relnet.schema import values
+from relnet.schema.span import data_span
 from relnet.schema.times import POS_INF_TIME
 from relnet.sources.database import Database
 

@@ -16,8 +16,8 @@ from relnet.sources.database import Database
 log = logging.getLogger("relnet")
 
 
-class Ignored(NamedTuple):
-    """The tables, and the (table, column) pairs, that the user has asked to ignore."""
+class Selection(NamedTuple):
+    """The tables, and the (table, column) pairs, that the user has named in an option."""
 
     tables: set[str]
     columns: set[tuple[str, str]]
@@ -59,11 +59,11 @@ def stated_links(
     return links
 
 
-def ignored_names(database: Database, patterns: list[str]) -> Ignored:
-    """Return what the patterns of `ignore` match. One that matches nothing is taken for a typo."""
-    ignored = Ignored(tables=set(), columns=set())
+def selected_names(database: Database, keyword: str, patterns: list[str]) -> Selection:
+    """Return what the patterns of an option match. One that matches nothing is taken for a typo."""
+    selection = Selection(tables=set(), columns=set())
     if not patterns:
-        return ignored
+        return selection
     columns_by_full_name = {}
     for table in database.tables.values():
         for column in table.types:
@@ -73,13 +73,13 @@ def ignored_names(database: Database, patterns: list[str]) -> Ignored:
         tables = _matches(pattern, list(database.tables))
         full_names = _matches(pattern, list(columns_by_full_name)) if "." in pattern else []
         if not tables and not full_names:
-            hint = _suggest_ignored(database, pattern, columns_by_full_name)
+            hint = _suggest_name(database, pattern, columns_by_full_name)
             raise RelnetError(
-                f"{option('ignore')} '{pattern}' matches no table and no table.column. {hint}"
+                f"{option(keyword)} '{pattern}' matches no table and no table.column. {hint}"
             )
-        ignored.tables.update(tables)
-        ignored.columns.update(columns_by_full_name[name] for name in full_names)
-    return ignored
+        selection.tables.update(tables)
+        selection.columns.update(columns_by_full_name[name] for name in full_names)
+    return selection
 
 
 def _resolve_time(table: Table, time: str | None) -> str | None:
@@ -130,7 +130,7 @@ def _matches(pattern: str, names: list[str]) -> list[str]:
     return [name for name in names if fnmatchcase(name.casefold(), pattern.casefold())]
 
 
-def _suggest_ignored(
+def _suggest_name(
     database: Database, pattern: str, columns_by_full_name: dict[str, tuple[str, str]]
 ) -> str:
     """Suggest table.column for a column given without its table, or else any similar name."""

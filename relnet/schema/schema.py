@@ -7,7 +7,7 @@ from functools import cached_property
 from relnet.errors import RelnetError, find_name
 from relnet.schema import names
 from relnet.schema.columns import Column, judge_columns, suggests_date
-from relnet.schema.declared import ignored_names, stated_links, table_settings
+from relnet.schema.declared import selected_names, stated_links, table_settings
 from relnet.schema.discovery import Discovery
 from relnet.schema.links import LinkCounts, count_link
 from relnet.schema.profile import count_distinct
@@ -29,9 +29,10 @@ class Schema:
     def __init__(self, database: Database, settings: Settings) -> None:
         self.database = database
         self.stated = table_settings(database, settings)
-        ignored = ignored_names(database, as_list(settings.ignore))
+        ignored = selected_names(database, "ignore", as_list(settings.ignore))
         self.ignored_tables = ignored.tables
         self.ignored_columns = ignored.columns
+        self._kept = selected_names(database, "keep", as_list(settings.keep))
         self._stated_links = stated_links(database, settings, self.stated)
         self._named_tables = _tables_named_in(settings, database)
         self._target = database.table(settings.target).name if settings.target else None
@@ -61,6 +62,10 @@ class Schema:
         if table.is_view and name not in self._named_tables:
             return "a view that the settings do not name"
         return None
+
+    def is_kept(self, table: str, column: str | None = None) -> bool:
+        """Tell whether the user vouches for a column, or for a whole table, with `keep`."""
+        return table in self._kept.tables or (table, column) in self._kept.columns
 
     def load(self, name: str) -> None:
         """Make the columns that are needed from a table readable in the workspace."""
