@@ -116,6 +116,9 @@ def shortened(data):
         ("scales/0/mean.npy", shortened, "the scales of customer have the size"),
         ("held_out/labels.npy", shortened, "the held-out predictions have the size"),
         ("model.json", lambda data: data.replace(b'"n_members":5', b'"n_members":0'), "no weights"),
+        ("model.json", lambda data: data.replace(b'"n_members":5', b'"n_members":99'), "missing"),
+        ("model.json", lambda data: data.replace(b'"log_prior":[', b'"log_prior":[0,'), "the task"),
+        ("model.json", lambda data: data.replace(b'"column":"age"', b'"column":"x"'), "not among"),
         ("model.json", lambda data: data.replace(b'"unit":', b'"units":'), "have the constants"),
     ],
 )

@@ -13,8 +13,10 @@ from hypothesis import strategies as st
 
 import relnet
 from relnet import RelnetError
+from relnet.batching.rows import VisitRows
 from relnet.batching.walk import Walker
 from relnet.explaining.removal import without
+from relnet.tasks.classification import Multiclass
 
 TWO_RETURNS = """SELECT customer_id, min(id), max(id) FROM orders WHERE status = 'returned'
                  GROUP BY 1 HAVING count(*) = 2"""
@@ -170,3 +172,20 @@ def test_a_report_shows_scores_baselines_and_leaks():
         assert part in text
     with pytest.raises(RelnetError, match="is a database, and is left as it is"):
         relnet.report(path, model, out=path)
+
+
+def test_an_effect_among_two_classes_without_a_positive_one_is_on_the_predicted_class():
+    task, predictions = Multiclass("y", ("a", "b")), np.array([[0.8, 0.2], [0.3, 0.7]])
+    assert task.explained_column(predictions).tolist() == [0, 1]
+    assert np.sign(task.output_direction(predictions)).tolist() == [[-1], [1]]
+
+
+def test_a_value_that_is_stored_with_an_offset_shows_no_false_digits():
+    values = 1_000_000.12337495 + np.arange(20) * 1.7123456
+    path = write_sqlite("t.db", {"t(x REAL, y)": rows(values, np.arange(20) % 2)})
+    job = job_of(path, target="t", label="y")
+    visit = Walker(job.arrays, job.examples, 10).walk(np.arange(20)[None])
+    (number,) = visit.node.numeric_inputs
+    shown = number.texts(VisitRows(job.arrays, visit), np.nonzero(visit.rows == 10))
+    assert number.origin
+    assert shown.to_pylist() == [f"{values[10]:.4f}"]

@@ -60,7 +60,7 @@ def fit_encoders(
         example_ids = visit.example_ids[rows.present]
         vocabularies = []
         for spec in visit.node.categorical_inputs:
-            values = walker.arrays.tables[spec.table].categories[spec.column].values
+            values = spec.values(rows)
             codes = spec.codes(rows)[rows.present]
             vocabularies.append(fit_vocabulary(values, codes, example_ids, spec.vocabulary_size))
         encoders[visit.node.path] = Encoder(scales, vocabularies)

@@ -34,11 +34,11 @@ class Gatherer:
         self._arrays = arrays
         self._ids_by_code: dict[str, list[Array]] = {}
         for node in arrays.plan.nodes:
-            categories = arrays.tables[node.table].categories
+            no_rows = np.zeros((1, 0), np.intp)
+            rows = VisitRows(arrays, Visit(node, no_rows, no_rows, None, ()))
             pairs = zip(node.categorical_inputs, encoders[node.path].vocabularies, strict=True)
             self._ids_by_code[node.path] = [
-                category_ids_of(categories[spec.column].values, vocabulary)
-                for spec, vocabulary in pairs
+                category_ids_of(spec.values(rows), vocabulary) for spec, vocabulary in pairs
             ]
 
     def gather(self, visit: Visit) -> Batch:

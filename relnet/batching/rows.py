@@ -78,6 +78,9 @@ class VisitRows:
     def codes(self, column: str) -> Ints:
         return self._table.categories[column].codes.take(self._visit.rows)
 
+    def category_values(self, column: str) -> pa.Array:
+        return self._table.categories[column].values
+
     def spellings(self, column: str) -> pa.Array:
         return self._table.categories[column].spellings
 

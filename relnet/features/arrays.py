@@ -14,7 +14,6 @@ from relnet.features.joins import ChildIndex, ParentIndex, join_downward, join_u
 from relnet.features.running import RunningTotals, running_totals
 from relnet.features.store import Store
 from relnet.features.tables import TableArrays, read_table
-from relnet.inputs.sets import Summary
 from relnet.plan.tree import Edge, Plan
 from relnet.schema.times import POS_INF_TIME
 from relnet.sources.database import Database
@@ -62,7 +61,7 @@ def read_arrays(database: Database, plan: Plan) -> Arrays:
     store = Store(database.memory)
     tables = {name: read_table(database, store, name, table) for name, table in plan.tables.items()}
 
-    summarised_paths = {spec.path for spec in plan.inputs if isinstance(spec, Summary)}
+    summarised_paths = {spec.path for spec in plan.inputs if spec.reads_statistics}
     summarised_edges = {node.edge for node in plan.sets if node.path in summarised_paths}
     edges: dict[Edge, ParentIndex | ChildIndex] = {}
     totals = {}

@@ -17,7 +17,7 @@ CHUNK_CELLS = 2**19
 
 @dataclass(frozen=True)
 class RunningTotals:
-    """Each array is [rows in set order, columns], and covers a row and the earlier of its set."""
+    """Totals over each row and the earlier ones of its set, as [rows in set order, columns]."""
 
     sums: NDArray[np.float64]
     counts: Ints  # These count the values that are not NULL.

@@ -33,7 +33,7 @@ class ScoringBatch(NamedTuple):
 
 
 class Scorer:
-    """Its batches have one shape for any of `examples`, so that the network compiles once.
+    """Packs any of `examples` into batches of one shape, so that the network compiles once.
 
     `max_at_once` is the most examples that one call will bring, if that is known ahead.
     """

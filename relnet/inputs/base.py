@@ -46,7 +46,7 @@ class NodeRows(Protocol):
 
     @property
     def present(self) -> Mask:
-        """This is False for padding, and where an optional link leads nowhere."""
+        """Whether each row exists. Padding does not, nor does a row that a link fails to name."""
 
     @property
     def cutoffs(self) -> Ints:
@@ -63,7 +63,10 @@ class NodeRows(Protocol):
         """Return a date column, with POS_INF_TIME where it is NULL or the cutoff hides it."""
 
     def codes(self, column: str) -> Ints:
-        """Return a category column, as positions in `spellings`."""
+        """Return a category column, as positions in `category_values`."""
+
+    def category_values(self, column: str) -> pa.Array:
+        """Return the distinct values of a category column, without differences of spelling."""
 
     def spellings(self, column: str) -> pa.Array:
         """Return each value of a category column as the database spells it."""
@@ -79,6 +82,8 @@ class Input(ABC):
     kind: ClassVar[str]  # The model file knows the class by this name.
     # A reason that names a row shows the inputs that describe it, but not those that place it.
     describes_row: ClassVar[bool] = True
+    # An input that asks `SetRows` for a statistic needs running totals of the set at its path.
+    reads_statistics: ClassVar[bool] = False
 
     path: str  # This is the node that the input describes: its own, or a set below it.
     table: str
@@ -171,6 +176,10 @@ class CategoricalInput(Input):
     vocabulary_size: int  # The plan fixes it, so that every fold's network has the same shape.
     encoding: Literal["one_hot", "embedding"]
 
+    def values(self, rows: NodeRows) -> pa.Array:
+        """Return the value that each code stands for, as a vocabulary holds it."""
+        return rows.category_values(self.column)
+
     def codes(self, rows: NodeRows) -> Ints:
         """Return the input's value, as codes that `spell` turns into text."""
         return rows.codes(self.column)
@@ -191,8 +200,8 @@ def relative_path(path: str, start: str) -> str:
     return path.removeprefix(start).removeprefix("/")
 
 
-def round_to_digits(numbers: Floats, digits: int) -> Floats:
-    """Round to some significant digits, but never away a digit before the decimal point."""
+def round_to_digits(numbers: Floats, digits: int, offset: float | Floats = 0.0) -> Floats:
+    """Return numbers + offset, with as many decimals as `digits` significant ones of `numbers`."""
     magnitude = np.floor(np.log10(np.abs(np.nan_to_num(numbers)) + 1e-30, dtype=np.float64))
     scale = 10 ** np.clip(digits - 1 - magnitude, 0, 20)
-    return np.round(numbers * scale) / scale
+    return np.round((numbers.astype(np.float64) + offset) * scale) / scale

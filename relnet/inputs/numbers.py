@@ -10,7 +10,6 @@ from relnet.array_types import Floats
 from relnet.inputs.base import NodeRows, NumericInput, round_to_digits
 
 FLOAT32_DIGITS = 6
-FLOAT64_DIGITS = 15
 
 
 @dataclass(frozen=True)
@@ -36,9 +35,4 @@ class Number(NumericInput):
         (stored,) = self.gather(rows)
         if not self.origin:
             return stored
-        return with_origin(round_to_digits(stored, FLOAT32_DIGITS), self.origin)
-
-
-def with_origin(stored: Floats, origin: float | Floats) -> Floats:
-    """Add the origin back, without the stray last digits that a sum of floats has."""
-    return round_to_digits(stored + origin, FLOAT64_DIGITS)
+        return round_to_digits(stored, FLOAT32_DIGITS, offset=self.origin)

@@ -8,7 +8,6 @@ import numpy as np
 from relnet.array_types import Floats
 from relnet.inputs.base import NodeRows, NumericInput, Statistic, relative_path, round_to_digits
 from relnet.inputs.dates import HOUR, age_in_days, log_age
-from relnet.inputs.numbers import with_origin
 
 SHOWN_DIGITS = 4
 
@@ -74,6 +73,7 @@ class Summary(NumericInput):
     """
 
     kind = "summary"
+    reads_statistics = True
 
     statistic: Statistic
     latest_rows: int | None
@@ -83,11 +83,11 @@ class Summary(NumericInput):
         return [self._statistic(rows, self.statistic)]
 
     def values(self, rows: NodeRows) -> Floats:
-        stored = round_to_digits(self._statistic(rows, self.statistic), SHOWN_DIGITS)
+        offset: float | Floats = self.origin
         if self.statistic == "sum":
             # Every value in a sum has had the origin taken off.
-            return with_origin(stored, self.origin * self._statistic(rows, "count").astype(float))
-        return with_origin(stored, self.origin)
+            offset = self.origin * self._statistic(rows, "count").astype(float)
+        return round_to_digits(self._statistic(rows, self.statistic), SHOWN_DIGITS, offset)
 
     def name(self, start: str) -> str:
         column = super().name(start)

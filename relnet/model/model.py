@@ -14,7 +14,7 @@ from relnet.explaining.explanation import Explanation
 from relnet.inference.reading import read_for_scoring
 from relnet.model.artifact import ModelArtifact
 from relnet.model.snapshot import Snapshot, check_prediction_options
-from relnet.model.storage.archive import model_id, read_model, write_model
+from relnet.model.storage.archive import from_entries, model_id, read_model, to_entries, write_model
 from relnet.model.summary import Summary
 from relnet.network.cluster import check_agreement
 from relnet.network.network import Network
@@ -224,7 +224,7 @@ class Model(TextRepr):
         """
         if at and row is None:
             raise RelnetError(
-                f"{option('at')} is the moment of one prediction. "
+                f"{option('at')} is the time of one prediction. "
                 f"Add {option('row', 'KEY')}, or drop {option('at')}."
             )
         snapshot = self._read(
@@ -257,8 +257,8 @@ class Model(TextRepr):
         return Snapshot(self.artifact, self._network, data, shows_cutoffs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Leave the compiled programs out for pickle and joblib, which cannot hold them."""
-        return Model, (self.artifact,)
+        """Give pickle and joblib the contents of the model's file, which later versions read."""
+        return unpickle, (to_entries(self.artifact),)
 
     def __str__(self) -> str:
         return str(self.summary)
@@ -283,6 +283,11 @@ def load(path: str | Path = "model.relnet") -> Model:
     'molecule.is_musk'
     """
     return Model(read_model(Path(path)))
+
+
+def unpickle(entries: dict[str, bytes]) -> Model:
+    """Undo `Model.__reduce__`. Pickles name this function, so it must keep its name and place."""
+    return Model(from_entries(entries, "The pickled model"))
 
 
 def as_model(model: Model | str | Path) -> Model:

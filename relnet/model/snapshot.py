@@ -157,7 +157,7 @@ class Snapshot:
 
     @cached_property
     def _small_batch_scorer(self) -> Scorer:
-        """Its small batches fit any row, so that no later call waits for the compiler."""
+        """A scorer whose small batches fit any row, so that no later call waits to compile."""
         all_examples = np.arange(len(self.data.examples))
         return Scorer(self._network, self._walker, all_examples, SMALL_BATCH_SIZE)
 

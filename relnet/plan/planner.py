@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 from relnet.errors import RelnetError, option
+from relnet.hindsight.audit import Hindsight
+from relnet.hindsight.samples import Source
 from relnet.plan.cutoff import choose_cutoff
 from relnet.plan.forecast import plan_forecast
 from relnet.plan.node_inputs import with_inputs
 from relnet.plan.paths import PathFinder
+from relnet.plan.review import announce, dating_of, review
 from relnet.plan.rules import PlanRules
 from relnet.plan.tables import plan_table
 from relnet.plan.tree import Forecast, LeftOut, Node, Plan, TablePlan
@@ -52,15 +55,45 @@ class _Planner:
         self._excluded: dict[str, str] = {}
 
         # A group column that is a link stays one: the linked rows are inputs, not the column.
-        barred = {(target.name, target.column(name)) for name in (settings.label, split) if name}
-        unbarred_links = [link for link in schema.links if not _uses_any(link, barred)]
-        self._links = [link for link in unbarred_links if not self._is_ignored(link)]
-        # A link that is ignored still dates its rows.
-        tables = schema.database.tables
-        dating = [link for link in unbarred_links if not holds_predictions(tables[link.parent])]
-        self._times = Times(schema, dating)
+        self._barred: set[ColumnName] = {
+            (target.name, target.column(name)) for name in (settings.label, split) if name
+        }
+        self._hindsight = Hindsight()
+        self._choose_links()
 
     def plan(self) -> tuple[Plan, list[LeftOut]]:
+        plan, left_out = self._draft()
+        reviewed = None
+        # Leaving a value out can change the dates and the tables, which are then checked anew.
+        while plan.is_timed and reviewed != dating_of(plan):
+            reviewed = dating_of(plan)
+            hindsight = review(self._schema, self._times, self._links, plan, self._hindsight)
+            if hindsight != self._hindsight:
+                self._hindsight = hindsight
+                self._choose_links()
+                plan, left_out = self._draft()
+        announce(self._hindsight)
+        plan, unread = self._rules.restrict(plan)
+        left_out = sorted(left_out + unread, key=lambda item: item.what == "path")
+        return with_inputs(self._schema, plan, self._rules), left_out
+
+    def _choose_links(self) -> None:
+        """Decide which links are followed, and which date their rows."""
+        from_future = {(table, column) for table, column in self._hindsight.reasons if column}
+        links = [
+            link
+            for link in self._schema.links
+            if not _uses_any(link, self._barred) and not _starts_from(link, from_future)
+        ]
+        ignored = self._schema.ignored_columns
+        self._links = [link for link in links if not _starts_from(link, ignored)]
+        # A link that is ignored still dates its rows.
+        tables = self._schema.database.tables
+        dating = [link for link in links if not holds_predictions(tables[link.parent])]
+        self._times = Times(self._schema, dating)
+
+    def _draft(self) -> tuple[Plan, list[LeftOut]]:
+        """Plan the tree, the cutoff and the columns, with what is known of the future so far."""
         settings = self._settings
         forecast = None
         wanted_paths = as_list(settings.paths)
@@ -78,17 +111,12 @@ class _Planner:
         else:
             cutoff, timing = choose_cutoff(self._schema, self._times, root, settings.time)
         is_timed = cutoff is not None or forecast is not None
-        root = with_time_sources(self._times, root, is_timed, cutoff.links if cutoff else ())
+        to_cutoff = cutoff.links if cutoff else ()
+        root = with_time_sources(self._times, root, is_timed, self._hindsight.late_links, to_cutoff)
 
         root, tables, unused = self._choose_columns(root)
         undated = [name for name in tables if is_timed and not self._times.column(name)]
-        plan, unread = self._rules.restrict(
-            Plan(root, tables, cutoff, forecast, timing, tuple(undated))
-        )
-        return with_inputs(self._schema, plan, self._rules), unused + unread + unused_paths
-
-    def _is_ignored(self, link: Link) -> bool:
-        return any((link.table, name) in self._schema.ignored_columns for name in link.columns)
+        return Plan(root, tables, cutoff, forecast, timing, tuple(undated)), unused + unused_paths
 
     def _can_follow(self, forecast: Forecast) -> bool:
         """Say whether the rows that a forecast aggregates may also be inputs."""
@@ -108,7 +136,7 @@ class _Planner:
         return root, finder.left_out + too_deep
 
     def _exclusion(self, table: str) -> str | None:
-        reason = self._schema.exclusion(table)
+        reason = self._schema.exclusion(table) or self._hindsight.reasons.get(Source(table, None))
         if not reason and table != self._target and self._schema.split_column(table):
             reason = "has a train/test column, so it holds another task's labels"
         if reason:
@@ -120,7 +148,13 @@ class _Planner:
         tables = {}
         left_out = []
         for name in dict.fromkeys(node.table for node in root.descend()):
-            hidden = self._hidden if name == self._target else {}
+            hidden = {
+                column: reason
+                for (table, column), reason in self._hindsight.reasons.items()
+                if table == name and column
+            }
+            if name == self._target:
+                hidden |= self._hidden
             tables[name], unused_columns = plan_table(self._schema, root, name, hidden)
             left_out += unused_columns
 
@@ -140,6 +174,10 @@ def _uses_any(link: Link, columns: set[ColumnName]) -> bool:
     used = {(link.table, column) for column in link.columns}
     used |= {(link.parent, column) for column in link.parent_columns}
     return not used.isdisjoint(columns)
+
+
+def _starts_from(link: Link, columns: set[ColumnName]) -> bool:
+    return any((link.table, column) in columns for column in link.columns)
 
 
 def _without_dead_ends(node: Node, tables: dict[str, TablePlan]) -> Node:

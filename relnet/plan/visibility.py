@@ -8,11 +8,16 @@ from relnet.sources.catalog import Link
 
 
 def with_time_sources(
-    times: Times, node: Node, timed: bool, to_cutoff: tuple[Link, ...] = ()
+    times: Times,
+    node: Node,
+    timed: bool,
+    late_links: frozenset[Link],
+    to_cutoff: tuple[Link, ...] = (),
 ) -> Node:
     """Return the tree below `node` with time sources on its edges.
 
-    `timed` tells whether examples have cutoffs. `to_cutoff` holds the links that are left of the
+    `timed` tells whether examples have cutoffs. `late_links` may name a row that is later than
+    their own. `to_cutoff` holds the links that are left of the
     way up to the row whose date is the cutoff. That cutoff hides no row along this way.
     """
     children = []
@@ -23,9 +28,13 @@ def with_time_sources(
             edge = replace(edge, time_sources=())
             links_left = to_cutoff[1:]
         else:
-            edge = _with_cutoff(times, node, edge) if timed else _with_order(times, edge)
+            edge = (
+                _with_cutoff(times, node, edge, late_links) if timed else _with_order(times, edge)
+            )
             links_left = ()
-        children.append(with_time_sources(times, replace(child, edge=edge), timed, links_left))
+        children.append(
+            with_time_sources(times, replace(child, edge=edge), timed, late_links, links_left)
+        )
     return replace(node, children=tuple(children))
 
 
@@ -36,13 +45,14 @@ def _with_order(times: Times, edge: Edge) -> Edge:
     return replace(edge, time_sources=time_sources)
 
 
-def _with_cutoff(times: Times, above: Node, edge: Edge) -> Edge:
+def _with_cutoff(times: Times, above: Node, edge: Edge, late_links: frozenset[Link]) -> Edge:
     """Date an edge that leaves the node `above`, so that a cutoff can hide its later rows."""
     time_sources: tuple[TimeSource, ...]
     if edge.upward:
-        # A parent that every row has was there from the start. An optional one may have been
-        # filled in later, as a refund is on an order.
-        time_source = times.reliable(edge.table) if edge.cardinality == "S01" else None
+        # A parent that every row has was there from the start, unless its date says otherwise.
+        # An optional one may have been filled in later, as a refund is on an order.
+        may_be_later = edge.cardinality == "S01" or edge.link in late_links
+        time_source = times.reliable(edge.table) if may_be_later else None
         time_sources = (time_source,) if time_source else ()
     else:
         # The target's row, and a row reached downward, have passed the cutoff already.

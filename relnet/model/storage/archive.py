@@ -57,7 +57,7 @@ def write_model(artifact: ModelArtifact, path: Path) -> None:
     """Write a model in the current format. The same model always gives the same bytes."""
     check_model_destination(path)
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, data in _encode(artifact, model_id(artifact)).items():
+        for name, data in to_entries(artifact).items():
             method = zipfile.ZIP_DEFLATED if name == DOCUMENT else zipfile.ZIP_STORED
             archive.writestr(zipfile.ZipInfo(name), data, method)
 
@@ -73,8 +73,7 @@ def read_model(path: Path) -> ModelArtifact:
             size = sum(entry.file_size for entry in archive.infolist())
             limits.check_limit(size, limits.MODEL_BYTES, f"Bytes in {path}", "Fit a new model.")
             entries = {name: archive.read(name) for name in archive.namelist()}
-        artifact = _decode(entries, path)
-        check_shapes(artifact)
+        return from_entries(entries, str(path))
     except UnknownKindError as error:
         raise RelnetError(
             f"{path} uses '{error}', which this relnet does not know. Upgrade relnet."
@@ -84,6 +83,17 @@ def read_model(path: Path) -> ModelArtifact:
             f"{path} is damaged, or is not a relnet model ({error}). "
             f"Copy it again, or run {verb('fit')}."
         ) from error
+
+
+def to_entries(artifact: ModelArtifact) -> dict[str, bytes]:
+    """Return the contents of a model's file, by their names in it."""
+    return _encode(artifact, model_id(artifact))
+
+
+def from_entries(entries: dict[str, bytes], name: str) -> ModelArtifact:
+    """Return the model that some contents of any released format hold. Errors call it `name`."""
+    artifact = _decode(entries, name)
+    check_shapes(artifact)
     return artifact
 
 
@@ -97,17 +107,17 @@ def _encode(artifact: ModelArtifact, model_id: str) -> dict[str, bytes]:
     return entries
 
 
-def _decode(entries: dict[str, bytes], path: Path) -> ModelArtifact:
+def _decode(entries: dict[str, bytes], name: str) -> ModelArtifact:
     document = msgspec.json.decode(entries[DOCUMENT], type=dict)
     if document["format"] > format2.FORMAT:
         raise RelnetError(
-            f"{path} has format {document['format']}, and this relnet reads formats up to "
+            f"{name} has format {document['format']}, and this relnet reads formats up to "
             f"{format2.FORMAT}. Upgrade relnet, or fit a new model."
         )
     arrays = {
-        name.removesuffix(".npy"): np.load(io.BytesIO(data), allow_pickle=False)
-        for name, data in entries.items()
-        if name.endswith(".npy")
+        entry.removesuffix(".npy"): np.load(io.BytesIO(data), allow_pickle=False)
+        for entry, data in entries.items()
+        if entry.endswith(".npy")
     }
     while document["format"] < format2.FORMAT:
         document, arrays = MIGRATIONS[document["format"]](document, arrays, _digest(entries))

@@ -82,6 +82,8 @@ def from_stored(document: format2.Document, arrays: NamedArrays) -> ModelArtifac
     networks = [
         dict(zip(document.weights, weights, strict=True)) for weights in zip(*stacks, strict=True)
     ]
+    if len(networks) < document.n_members:
+        raise ValueError("some of its members are missing")
     sample = {field: arrays[f"held_out/sample/{field}"] for field in format2.SAMPLE_FIELDS}
     task = _load_component(document.task, TASK_KINDS)
     return ModelArtifact(

@@ -1,13 +1,23 @@
 """Check that the arrays of a model file fit its plan, before anything is predicted with them."""
 
+import numpy as np
+
 from relnet.model.artifact import ModelArtifact
 
 
 def check_shapes(artifact: ModelArtifact) -> None:
     """Raise a ValueError that names the first array whose shape is not what the plan needs."""
+    _check_inputs(artifact)
     _check_encoders(artifact)
     _check_weights(artifact)
     _check_held_out(artifact)
+
+
+def _check_inputs(artifact: ModelArtifact) -> None:
+    for spec in artifact.plan.inputs:
+        names = [column.name for column in artifact.plan.tables[spec.table].columns]
+        if spec.column and spec.column not in names:
+            raise ValueError(f"its input {spec.source} is not among the columns that it reads")
 
 
 def _check_encoders(artifact: ModelArtifact) -> None:
@@ -26,6 +36,9 @@ def _check_encoders(artifact: ModelArtifact) -> None:
 def _check_weights(artifact: ModelArtifact) -> None:
     ensemble = artifact.ensemble
     _expect("the outputs", artifact.config.n_outputs, ensemble.task.n_outputs)
+    constants = ensemble.task.loss_constants
+    needed_constants = ensemble.task.fitted_to(np.zeros(1)).loss_constants
+    _expect("the constants of the task", constants.shape, needed_constants.shape)
     if not ensemble.members:
         raise ValueError("it has no weights")
     network = artifact.architecture.build_network(artifact.plan, artifact.config)

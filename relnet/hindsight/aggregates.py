@@ -1,0 +1,131 @@
+"""The aggregates that an application might store: of a whole set, or of the rows after each one."""
+
+from collections.abc import Iterator
+from itertools import combinations, product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from relnet.array_types import Floats, Ints
+from relnet.hindsight.samples import SetSample, Source, Values
+from relnet.schema.values import DAY
+
+# These bound the number of aggregates, however wide a table is.
+MAX_NUMBERS = 16
+MAX_MULTIPLIED_NUMBERS = 5
+MAX_CATEGORIES = 6
+COMMONEST_VALUES = 8
+# A category is a filter, as in "paid orders", if its commonest values cover this share of the rows.
+FILTER_COVERAGE = 0.8
+MAX_FILTERED_NUMBERS = 2
+RECENT_DAYS = (7, 30, 60, 90, 180, 365)
+
+
+class SetAggregates(NamedTuple):
+    """Both are [aggregates, owners]. The first total is the number of rows."""
+
+    totals: Floats  # These grow with every further row.
+    others: Floats
+
+
+def aggregate_sets(sets: SetSample, end: float) -> SetAggregates:
+    """Aggregate each owner's rows, as a query that runs at the time `end` might."""
+    numbers = [values.array for values in sets.columns if values.kind == "number"][:MAX_NUMBERS]
+    categories = [values.array for values in sets.columns if values.kind == "category"]
+    categories = [np.nan_to_num(array, nan=-1) for array in categories[:MAX_CATEGORIES]]
+    filters = [mask for array in categories for mask in _filters(array)]
+    filters += [mask for array in numbers for mask in _filters(array)][: 2 * COMMONEST_VALUES]
+    amounts = [np.nan_to_num(array) for array in numbers]
+    timestamps = sets.timestamps
+
+    plain_terms: list[Floats] = [np.ones(len(timestamps)), *amounts, *filters]
+    terms: list[Floats] = [a * b for a, b in combinations(amounts[:MAX_MULTIPLIED_NUMBERS], 2)]
+    recent: list[Any] = [timestamps > end - days * DAY for days in RECENT_DAYS]
+    terms += recent
+    terms += [a * b for a, b in product(amounts[:MAX_FILTERED_NUMBERS], filters + recent)]
+    terms += [_is_first_use(sets, array) for array in (timestamps // DAY, *categories)]
+    totals = _reduce(np.add, sets, plain_terms + terms, empty=0)
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = totals[1 : len(plain_terms)] / totals[0]
+        filtered_times = [np.where(mask, timestamps, np.nan) for mask in filters]
+        maxima = _reduce(np.fmax, sets, [timestamps, *numbers, *filtered_times], empty=np.nan)
+        minima = _reduce(np.fmin, sets, [timestamps, *numbers], empty=np.nan)
+        span = maxima[0] - minima[0]
+        mean_gap = span / (totals[0] - 1)
+    firsts = _at_rows(sets, numbers + categories, sets.starts)
+    lasts = _at_rows(sets, numbers + categories, sets.starts + sets.sizes - 1)
+    return SetAggregates(totals, np.vstack([means, maxima, minima, span, mean_gap, firsts, lasts]))
+
+
+def aggregate_later_rows(sets: SetSample) -> Iterator[tuple[Source | None, Floats]]:
+    """Yield for each row what the later rows of its set hold, with the column that it is about.
+
+    Some values that need no later row come too, so that a column which they explain is not blamed.
+    """
+    timestamps = sets.timestamps
+    set_starts = sets.starts[sets.owner_ids]
+    set_ends = set_starts + sets.sizes[sets.owner_ids]
+    # Rows with equal times are one event, as the lines of an invoice are.
+    is_new_event = np.diff(timestamps, prepend=np.nan) != 0
+    is_new_event[set_starts] = True
+    event_starts = np.flatnonzero(is_new_event)
+    event_ids = np.cumsum(is_new_event) - 1
+    next_rows = np.append(event_starts[1:], len(timestamps))[event_ids]
+    has_next = next_rows < set_ends
+
+    def of_next_row(array: Floats) -> Floats:
+        return np.where(has_next, array.take(next_rows, mode="clip"), np.nan)
+
+    yield None, timestamps
+    yield None, (event_starts[event_ids] - set_starts).astype(float)
+    yield None, (set_ends - next_rows).astype(float)
+    yield None, of_next_row(timestamps) - timestamps
+    yield None, of_next_row(timestamps) // DAY - timestamps // DAY
+    yield None, timestamps[set_ends - 1] - timestamps
+    for values in _varying_columns(sets):
+        yield values.source, of_next_row(values.array)
+        if values.kind == "number":
+            sums = np.append(0, np.cumsum(np.nan_to_num(values.array)))
+            yield values.source, sums[set_ends] - sums[next_rows]
+            yield values.source, of_next_row(values.array) - values.array
+            with np.errstate(invalid="ignore", divide="ignore"):
+                yield values.source, values.array / (sums[set_ends] - sums[set_starts])
+
+
+def _varying_columns(sets: SetSample) -> list[Values]:
+    return [values for values in sets.columns if values.kind != "date"][:MAX_NUMBERS]
+
+
+def _filters(array: Floats) -> list[Any]:
+    """Return a mask for each of a column's commonest values, if it has few."""
+    probe = array[:: 1 + len(array) // 500]
+    values, counts = np.unique(probe, return_counts=True)
+    commonest = np.argsort(-counts, kind="stable")[:COMMONEST_VALUES]
+    if len(values) > 2 * COMMONEST_VALUES or counts[commonest].sum() < FILTER_COVERAGE * len(probe):
+        return []
+    return [array == value for value in values[commonest]]
+
+
+def _is_first_use(sets: SetSample, array: Floats) -> Floats:
+    """Mark the first row of each set that has each value. Their sum counts different values."""
+    keys = array.astype(np.int64) * 1_000_003 + sets.owner_ids
+    is_first = np.zeros(len(array))
+    is_first[np.unique(keys, return_index=True)[1]] = 1
+    return is_first
+
+
+def _reduce(operation: np.ufunc, sets: SetSample, arrays: list[Floats], empty: float) -> Floats:
+    results = np.full((len(arrays), sets.n_owners), empty, float)
+    has_rows = sets.sizes > 0
+    for result, array in zip(results, arrays, strict=True):
+        result[has_rows] = operation.reduceat(array, sets.starts[has_rows], dtype=float)
+    return results
+
+
+def _at_rows(sets: SetSample, arrays: list[Floats], rows: Ints) -> Floats:
+    results = np.full((len(arrays), sets.n_owners), np.nan)
+    has_rows = sets.sizes > 0
+    for result, array in zip(results, arrays, strict=True):
+        result[has_rows] = array[rows[has_rows]]
+    return results
