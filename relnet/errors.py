@@ -46,6 +46,13 @@ def option(keyword: str, value: object = None) -> str:
     return f"{flag_name(keyword)} {shlex.quote(str(value))}"
 
 
+def options(keyword: str, values: list[str]) -> str:
+    """Name an option that takes several values, as repeated flags or as a keyword with a list."""
+    if _IS_COMMAND_LINE.get() or len(values) == 1:
+        return " ".join(option(keyword, value) for value in values)
+    return option(keyword, values)
+
+
 def verb(name: str) -> str:
     """Name a verb in the way that the user would call it: `relnet fit`, or `relnet.fit`."""
     return f"relnet {name}" if _IS_COMMAND_LINE.get() else f"relnet.{name}"

@@ -157,7 +157,8 @@ def test_a_dated_regression_is_explained_before_its_cutoff_and_markup_stays_text
 def test_a_report_shows_scores_baselines_and_leaks():
     path = write_sqlite("shop.db", shop_tables())
     sql(path, "ALTER TABLE customer ADD tier", "UPDATE customer SET tier = 't' || (id % 3)",
-        "ALTER TABLE customer ADD echo", "UPDATE customer SET echo = upper(tier)")  # fmt: skip
+        "ALTER TABLE customer ADD echo",
+        "UPDATE customer SET echo = iif(id % 25, upper(tier), 'T0')")  # fmt: skip
     model = relnet.fit(path, target="customer", label="tier", depth=0)
     text = Page(relnet.report(path, model)).text
     for part in (

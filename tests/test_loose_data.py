@@ -18,7 +18,7 @@ from relnet import RelnetError
 def column_of(values, name="x", **options):
     labels = np.arange(len(values) * 10) % 3
     path = write_sqlite("t.db", {f"t({name}, y)": rows(np.array(values * 10, object), labels)})
-    job = job_of(path, target="t", label="y", **options)
+    job = job_of(path, target="t", label="y", keep="t", **options)
     return job.arrays.plan.tables["t"].columns[0].kind, job.arrays.tables["t"]
 
 
@@ -163,7 +163,7 @@ def test_views_are_targets_and_inputs_only_when_named(shop):
     )
     assert "customer/fees" not in paths_of(plan_of(shop, **CHURN))
     assert "fees.total" in inputs_of(plan_of(shop, **CHURN, tables={"fees": {}}))
-    plan = job_of(shop, target="adults", label="churned").arrays.plan
+    plan = job_of(shop, target="adults", label="churned", ignore="customer.churned").arrays.plan
     assert "adults/customer/orders" in paths_of(plan)
 
 

@@ -63,7 +63,8 @@ def test_every_kind_of_link_is_followed_and_learned_from():
         "UPDATE student SET y = (SELECT seats > 3 FROM room r "
         "WHERE (r.site, number) = (student.site, room))",
     )
-    assert relnet.fit(path, target="student", label="y", depth=1).metrics["auroc"] > 0.97
+    model = relnet.fit(path, target="student", label="y", depth=1, keep="room")
+    assert model.metrics["auroc"] > 0.97
 
 
 @given(st.lists(st.none() | st.integers(0, 4), min_size=1, max_size=8))

@@ -37,7 +37,9 @@ def explain_model(explainer: Explainer, held_out: HeldOut) -> Explanation:
     """Measure which columns, paths and kinds of rows matter."""
     examples, sample = find_held_out(explainer, held_out.sample)
     networks = explainer.predictor.ensemble.members + held_out.validation_members
-    importance = PermutationImportance(explainer, examples, networks, sample.network_ids)
+    importance = PermutationImportance.of_explainer(
+        explainer, examples, networks, sample.network_ids
+    )
     shifts = np.abs(importance.outputs[:, 0] - sample.first_outputs)
     if np.median(shifts) > MAX_OUTPUT_SHIFT * sample.first_outputs.std() + 1e-3:
         raise _other_database(explainer)

@@ -33,7 +33,8 @@ def _needed_columns(plan: Plan) -> dict[str, list[str]]:
     stored_tables = {name: table for name, table in plan.tables.items() if not table.is_words}
     needed: dict[str, list[str]] = defaultdict(list)
     for name, table in stored_tables.items():
-        needed[name] += table.key
+        # Rows are sorted by their key, or else by their references and inputs.
+        needed[name] += table.key or table.references
         needed[name] += [column.name for column in table.columns if column.kind != "identity"]
 
     time_sources = [source for edge in plan.edges for source in edge.time_sources]

@@ -2,18 +2,21 @@
 
 Each input is binned, and an example is predicted from the labels of the other examples that
 share its bins. Honest signals can score as high as leaks, so the result is only reported.
+The inputs at which relnet stops are found in `giveaways.py`.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from relnet.array_types import Floats, Ints
 from relnet.batching.rows import VisitRows
+from relnet.batching.unreached import without_nodes
 from relnet.batching.walk import Visit, Walker
 from relnet.features.arrays import Arrays
 from relnet.features.examples import Examples
+from relnet.leaks.giveaways import Giveaway, IsKept, source_of, source_of_link
 from relnet.tasks.task import Task
 
 SAMPLED_EXAMPLES = 2000
@@ -31,8 +34,16 @@ class SuspectedLeak:
     explained: float
 
 
-def find_suspected_leaks(arrays: Arrays, examples: Examples, task: Task) -> list[SuspectedLeak]:
-    """Return the inputs that each nearly predict the label alone."""
+def find_suspected_leaks(
+    arrays: Arrays, examples: Examples, task: Task, kept: list[Giveaway], is_kept: IsKept
+) -> list[SuspectedLeak]:
+    """Return the inputs that each nearly predict the label alone, and that the user has not kept.
+
+    Whoever keeps a link that gives the label away also vouches for the rows that it leads to.
+    """
+    kept_paths = {node.path for giveaway in kept for node in giveaway.nodes}
+    root = without_nodes(arrays.plan.root, kept_paths)
+    arrays = replace(arrays, plan=replace(arrays.plan, root=root))
     sample = examples.take(np.random.default_rng(0).permutation(len(examples))[:SAMPLED_EXAMPLES])
     assert sample.labels is not None
     indicators = task.as_indicators(sample.labels)
@@ -42,25 +53,29 @@ def find_suspected_leaks(arrays: Arrays, examples: Examples, task: Task) -> list
     for visit in walker.walk(np.arange(len(sample), dtype=np.int32)[None]).descend():
         example_ids = visit.example_ids[0]
         class_ids = indicators[example_ids].argmax(axis=1)
-        for name, bins in _binned_inputs(arrays, visit, class_ids):
+        for name, bins in _binned_inputs(arrays, visit, class_ids, is_kept):
             share = _explained_share(bins, example_ids, indicators)
             shares[name] = max(shares.get(name, 0), share)
     return [SuspectedLeak(name, share) for name, share in shares.items() if share >= SUSPECT_SHARE]
 
 
-def _binned_inputs(arrays: Arrays, visit: Visit, class_ids: Ints) -> Iterator[tuple[str, Ints]]:
+def _binned_inputs(
+    arrays: Arrays, visit: Visit, class_ids: Ints, is_kept: IsKept
+) -> Iterator[tuple[str, Ints]]:
     """Yield the source of each input, and the bin of each of the visit's rows."""
     node = visit.node
     rows = VisitRows(arrays, visit)
-    if node.edge and node.edge.cardinality == "S01":
-        link = node.edge.link
-        yield f"{link.table}.{link.columns[0]}", rows.present[0].astype(int)
     if not rows.present.any():
         return
+    if node.edge and node.edge.cardinality == "S01" and not is_kept(*source_of_link(node)):
+        link = node.edge.link
+        yield f"{link.table}.{link.columns[0]}", rows.present[0].astype(int)
     for categorical in node.categorical_inputs:
-        yield categorical.source, categorical.codes(rows)[0].astype(int)
+        if not is_kept(*source_of(categorical)):
+            yield categorical.source, categorical.codes(rows)[0].astype(int)
     for numeric, numbers in zip(node.number_sources, rows.numbers()[0], strict=True):
-        yield numeric.source, _bin_numbers(numbers, class_ids)
+        if not is_kept(*source_of(numeric)):
+            yield numeric.source, _bin_numbers(numbers, class_ids)
 
 
 def _bin_numbers(numbers: Floats, class_ids: Ints) -> Ints:

@@ -84,7 +84,7 @@ class Training:
         self._holdouts = [
             hold_out(examples, fold, task, n_members, seed, horizon) for fold in folds
         ]
-        self._scorer = self._make_scorer()
+        self.scorer = self._make_scorer()
         self._trainer: CompiledTrainer | None = None
 
     def start(self, fold_number: int, generation: int = 0) -> TrainLoop:
@@ -92,10 +92,10 @@ class Training:
         training = self._folds[fold_number].training
         seed = self._seed + (generation << 32)
         task = self._architecture.fit_task(self._task, self._labels[training])
-        data = FoldData(self._setup, self._scorer, training, task, seed)
+        data = FoldData(self._setup, self.scorer, training, task, seed)
         if self._trainer is None:
             self._trainer = self._compile(data, training)
-        return TrainLoop(self._setup, self._trainer, self._scorer, data, seed)
+        return TrainLoop(self._setup, self._trainer, self.scorer, data, seed)
 
     def fit(
         self, fold_number: int, deadline: float = math.inf, checkpoint: Checkpoint | None = None
@@ -138,8 +138,11 @@ class Training:
 
     def predict(self, ensemble: Ensemble, examples: Ints) -> Floats:
         """Predict some test examples of the folds."""
-        predictor = Predictor(self.network, ensemble, self._setup.walker.arrays)
-        return predictor.predict(self._scorer, examples)
+        return self.predictor(ensemble).predict(self.scorer, examples)
+
+    def predictor(self, ensemble: Ensemble) -> Predictor:
+        """Put an ensemble on the devices. `scorer` can run it on test and held-out examples."""
+        return Predictor(self.network, ensemble, self._setup.walker.arrays)
 
     def _set_up(self, arrays: Arrays, examples: Examples) -> TrainingSetup:
         architecture = self._architecture
@@ -178,7 +181,7 @@ class Training:
         trainer_class = self._architecture.trainer_class()
         trainer = trainer_class(self.network, layout, self._setup.config, self._task.loss)
         return CompiledTrainer(
-            self._setup, trainer, self._scorer, data.constants, train_batch, scoring_batch
+            self._setup, trainer, self.scorer, data.constants, train_batch, scoring_batch
         )
 
     def _add_members(

@@ -20,6 +20,7 @@ from relnet.training.architecture import Architecture
 from relnet.training.fitting import Training
 from relnet.training.folds import FOLDS, Fold, random_folds, stated_folds, walk_forward
 from relnet.verbs.job import Job, deadline_of, locate, prepare
+from relnet.verbs.near_perfect import note_near_perfect_score
 from relnet.verbs.options import Options, public_verb
 from relnet.verbs.processes import joined_cluster
 from relnet.verbs.scores import summarise
@@ -151,7 +152,7 @@ def _target_alone(job: Job) -> Job:
     """Return the job without any linked table, for the default network."""
     plan = job.arrays.plan
     arrays = replace(job.arrays, plan=replace(plan, root=plan.root.without_children()))
-    return replace(job, arrays=arrays, architecture=Architecture())
+    return replace(job, arrays=arrays, architecture=Architecture(), unchecked_columns=())
 
 
 def _cross_validate(
@@ -165,7 +166,10 @@ def _cross_validate(
             # Each fold that is left gets an equal share of the time that is left.
             now = time.monotonic()
             fold_deadline = now + (deadline - now) / (len(folds) - fold_number)
-            ensemble = training.fit(fold_number, fold_deadline).ensemble
+            result = training.fit(fold_number, fold_deadline)
+            if fold_number == len(folds) - 1:
+                note_near_perfect_score(job, training, result)
+            ensemble = result.ensemble
             predictions_by_fold.append(training.predict(ensemble, fold.test))
             bar.update()
 

@@ -16,6 +16,7 @@ from relnet.training.fitting import Training
 from relnet.training.folds import Fold
 from relnet.training.held_out import HeldOut
 from relnet.verbs.job import Job, deadline_of, locate, prepare
+from relnet.verbs.near_perfect import note_near_perfect_score
 from relnet.verbs.options import Options, public_verb
 from relnet.verbs.predict import predict
 from relnet.verbs.processes import joined_cluster
@@ -79,6 +80,7 @@ def fit_job(job: Job, deadline: float = math.inf, checkpoint: Checkpoint | None 
     fold = Fold(training=all_examples, test=all_examples[:0])
     training = Training(job.arrays, examples, job.task, job.architecture, [fold], job.settings.seed)
     result = training.fit(0, deadline, checkpoint)
+    note_near_perfect_score(job, training, result)
 
     if result.is_scored_by_time:
         scored_on = "latest examples, by a member that learned only from earlier ones"

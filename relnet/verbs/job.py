@@ -9,10 +9,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from relnet.batching.unreached import without_unreached_nodes
 from relnet.errors import RelnetError, listing, option, verb
 from relnet.features.arrays import Arrays, read_arrays
 from relnet.features.examples import Examples
 from relnet.features.training_examples import labelled_examples
+from relnet.leaks.giveaways import IsKept, find_giveaways, refuse_giveaways
 from relnet.leaks.label import SuspectedLeak, find_suspected_leaks
 from relnet.model.architectures import architecture_for
 from relnet.model.summary import TaskSummary
@@ -39,6 +41,8 @@ class Job:
     task: Task
     task_summary: TaskSummary
     suspected_leaks: tuple[SuspectedLeak, ...]
+    # These columns of the target are neither kept nor suspected. A near-perfect score names them.
+    unchecked_columns: tuple[str, ...]
 
     def digest(self) -> str:
         """Return a hash that is equal for jobs that train alike."""
@@ -79,13 +83,35 @@ def prepare(
             log.info("Inferred from names and values: %s.", listing(sorted(inferred_links)))
         examples, task = labelled_examples(schema, plan, settings, split)
         architecture.check_task(task)
-        _check_has_inputs(plan, settings)
-        task_summary = TaskSummary.of(schema, plan, task, examples, left_out)
         arrays = read_arrays(database, plan)
+        rows_without_date = arrays.rows_without_date()
+        arrays, unreached = without_unreached_nodes(
+            arrays, examples, architecture.max_training_rows
+        )
+        _check_has_inputs(arrays.plan, settings)
+        task_summary = TaskSummary.of(schema, arrays.plan, task, examples, left_out + unreached)
 
-    for table, count in arrays.rows_without_date().items():
+    for table, count in rows_without_date.items():
         log.warning("%s rows of %s have no date, so the cutoff hides them.", f"{count:,}", table)
-    leaks = find_suspected_leaks(arrays, examples, task)
+    leaks = _check_for_leaks(arrays, examples, task, schema.is_kept)
+    named = {leak.name for leak in leaks}
+    unchecked_columns = tuple(
+        column
+        for column in plan.root.column_names
+        if not schema.is_kept(plan.target, column) and f"{plan.target}.{column}" not in named
+    )
+    return Job(
+        settings, architecture, arrays, examples, task, task_summary, leaks, unchecked_columns
+    )
+
+
+def _check_for_leaks(
+    arrays: Arrays, examples: Examples, task: Task, is_kept: IsKept
+) -> tuple[SuspectedLeak, ...]:
+    """Stop at copies and consequences of the label, and warn of inputs that are merely strong."""
+    giveaways = find_giveaways(arrays, examples, task)
+    refuse_giveaways(giveaways, task, is_kept)
+    leaks = find_suspected_leaks(arrays, examples, task, giveaways, is_kept)
     for leak in leaks:
         log.warning(
             "%s nearly gives the label away (it explains %.0f%%). If it is not known at the time "
@@ -94,7 +120,7 @@ def prepare(
             100 * leak.explained,
             option("ignore", leak.name),
         )
-    return Job(settings, architecture, arrays, examples, task, task_summary, tuple(leaks))
+    return tuple(leaks)
 
 
 def _check_task_is_stated(database: Database, settings: Settings) -> None:
