@@ -111,6 +111,8 @@ def test_evaluate_writes_held_out_rows_and_scores_the_target_alone(run, shop):
     assert summary["metrics"]["auroc"] > 0.95 > 0.65 > summary["target_only"]["auroc"]
     held = duckdb.sql("SELECT count(*), count(DISTINCT id), bool_or(in_training) FROM 'held.csv'")
     assert held.fetchall() == [(540, 270, False)]
+    labels = duckdb.sql("SELECT DISTINCT id, label FROM 'held.csv' ORDER BY id").fetchall()
+    assert labels == sql(shop, "SELECT id, churned FROM customer WHERE churned NOT NULL")
 
 
 @pytest.mark.slow

@@ -60,8 +60,7 @@ def find_held_out(explainer: Explainer, sample: HeldOutSample) -> tuple[Examples
     sample = sample.take(np.flatnonzero(np.isin(sample.fingerprints, known.fingerprints)))
     if len(sample.fingerprints) < MIN_EXAMPLES:
         raise _other_database(explainer)
-    order = np.argsort(known.fingerprints)
-    examples = known.take(order[np.searchsorted(known.fingerprints[order], sample.fingerprints)])
+    examples = known.with_fingerprints(sample.fingerprints)
     cutoffs = None if known.cutoffs is None else sample.cutoffs
     return replace(examples, cutoffs=cutoffs, labels=sample.labels), sample
 

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ log = logging.getLogger("relnet")
 
 @dataclass(frozen=True)
 class Examples:
-    """Examples in key order. Every field has one entry for each example.
+    """Examples in key order. Every array has one entry for each example.
 
     Attributes:
         rows: The row numbers in the target table.
@@ -35,6 +35,9 @@ class Examples:
         labels: The number to predict, or the position of the class.
         groups: Equal ids mark examples that no split may divide.
         splits: The values of the user's split column, in lower case.
+        last_labels: A forecast's aggregate over the horizon before the cutoff. It is a number, or
+            for classes a code of its value, and NaN where it is NULL.
+        label_parent: The column that gave the groups, if the label belongs to a parent.
     """
 
     rows: NDArray[np.int32]
@@ -44,16 +47,25 @@ class Examples:
     labels: Floats | None = None
     groups: NDArray[np.int64] | None = None
     splits: NDArray[np.str_] | None = None
+    last_labels: Floats | None = None
+    label_parent: str | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, positions: Ints) -> Self:
         """Return the examples at the given positions."""
-        taken = {
-            name: field.take(positions) for name, field in vars(self).items() if field is not None
+        taken: dict[str, Any] = {
+            name: field.take(positions)
+            for name, field in vars(self).items()
+            if isinstance(field, np.ndarray | pa.Table)
         }
         return replace(self, **taken)
+
+    def with_fingerprints(self, fingerprints: NDArray[np.uint64]) -> Self:
+        """Return an example for each of these fingerprints, all of which must be known."""
+        order = np.argsort(self.fingerprints)
+        return self.take(order[np.searchsorted(self.fingerprints[order], fingerprints)])
 
 
 def read_examples(database: Database, plan: Plan, table: str, has_cutoffs: bool) -> Examples:

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from relnet.array_types import Mask
+from relnet.array_types import Floats, Mask
 from relnet.errors import RelnetError, option
 from relnet.features.examples import Examples, read_examples
 from relnet.features.labels import FEWEST_LABELS, read_label
+from relnet.features.parents import grouped_by_parent, n_off_the_mode
 from relnet.features.tables import to_numpy
 from relnet.features.target_rows import CHOSEN, select_target_rows
 from relnet.features.windows import label_windows
@@ -28,6 +29,8 @@ from relnet.tasks.task import Task
 
 # This scratch table holds a forecast's examples: each chosen row at each cutoff, with a label.
 WINDOWS = "#windows"
+# A cutoff leaves one class if it keeps only a few of the other labels, and under this share.
+MIN_KEPT_SHARE = 0.1
 
 log = logging.getLogger("relnet")
 
@@ -54,9 +57,14 @@ def labelled_examples(
         labels=labels,
         groups=_read_groups(database, table) if settings.group else None,
         splits=_read_splits(database, table) if split else None,
+        last_labels=_read_last_labels(database, task) if plan.forecast else None,
     )
     is_usable = _without_undated(plan, examples, is_labelled=~np.isnan(labels))
-    return examples.take(np.flatnonzero(is_usable)), task
+    examples = examples.take(np.flatnonzero(is_usable))
+    # A forecast is made for rows that are known already, so it may recall them.
+    if not settings.group and not plan.forecast:
+        examples = grouped_by_parent(schema, plan, examples, task)
+    return examples, task
 
 
 def _select_rows(schema: Schema, plan: Plan, settings: Settings, split: str | None) -> None:
@@ -86,6 +94,15 @@ def _read_forecast_label(
     return read_label(database, WINDOWS, "label", name, settings, is_code=not is_numeric)
 
 
+def _read_last_labels(database: Database, task: Task) -> Floats:
+    """Return each window's aggregate over the window before it, as `Examples` holds it."""
+    if task.classes:
+        codes = pc.dictionary_encode(_read_as_text(database, WINDOWS, "last_label"))
+        return to_numpy(codes.combine_chunks().indices).astype(float)
+    (numbers,) = database.by_row(WINDOWS, ["TRY_CAST(last_label AS DOUBLE)"])
+    return to_numpy(numbers)
+
+
 def _read_column_label(
     schema: Schema, plan: Plan, settings: Settings
 ) -> tuple[Task, NDArray[np.float64]]:
@@ -108,6 +125,14 @@ def _without_undated(plan: Plan, examples: Examples, is_labelled: Mask) -> Mask:
     if np.count_nonzero(is_usable) < FEWEST_LABELS:
         raise RelnetError(
             f"{plan.cutoff} is NULL in nearly all labelled rows. Change {option('time')}."
+        )
+    assert examples.labels is not None
+    n_other = n_off_the_mode(examples.labels[is_labelled])
+    if n_off_the_mode(examples.labels[is_usable]) < min(FEWEST_LABELS, MIN_KEPT_SHARE * n_other):
+        raise RelnetError(
+            f"The rows that have a {plan.cutoff} have one and the same label, or nearly so: that "
+            f"date is NULL for the others, so it follows from the label. Give {option('time')} "
+            f"a date that every row has, or use {option('time', 'none')}."
         )
     log.warning("%d labelled rows have no %s, and are left out.", is_undated.sum(), plan.cutoff)
     return is_usable

@@ -43,22 +43,37 @@ def end_of_data(database: Database, forecast: Forecast) -> int:
 def label_windows(schema: Schema, plan: Plan, chosen: str) -> str:
     """Return SQL that repeats each row of the table `chosen` with each `cutoff` and its `label`.
 
-    `chosen` must have the column `target_row`. The SQL reads two scratch tables that are made here.
+    `last_label` is the same aggregate over the horizon before the cutoff. `chosen` must have the
+    column `target_row`. The SQL reads scratch tables that are made here.
     """
     database = schema.database
     forecast = plan.forecast
     assert forecast is not None
     cutoffs = _choose_cutoffs(database, forecast, database.row_count(chosen))
     _create_events(database, plan.target, forecast)
-    empty_window_label = _create_outcomes(schema, forecast, cutoffs)
+    horizon = forecast.horizon
+    earlier = _Cutoffs(cutoffs.first - horizon, cutoffs.last - horizon, cutoffs.stride)
+    if horizon % cutoffs.stride == 0:
+        # Each window before a cutoff is the window after another, so one table holds both.
+        last_outcomes = "#outcomes"
+        labelled = cutoffs._replace(first=earlier.first)
+    else:
+        last_outcomes = "#last outcomes"
+        labelled = cutoffs
+        _create_outcomes(schema, forecast, earlier, last_outcomes)
+    if_empty = _create_outcomes(schema, forecast, labelled, "#outcomes")
     # A window in which nothing at all was recorded is a gap in the data, and gives no examples.
     return f"""(
         SELECT chosen.* EXCLUDE ({ROW}), cutoff,
-               CASE WHEN "#target" IS NULL THEN ({empty_window_label}) ELSE label END AS label
+               if(coming."#target" IS NULL, ({if_empty}), coming.label) AS label,
+               if(past."#target" IS NULL, ({if_empty}), past.label) AS last_label
         FROM {quote(chosen)} chosen
         JOIN ({_beginnings_sql(database, plan, forecast)}) USING (target_row)
-        JOIN (SELECT DISTINCT "#cutoff" AS cutoff FROM "#outcomes") ON beginning < cutoff
-        LEFT JOIN "#outcomes" ON "#target" = target_row AND "#cutoff" = cutoff
+        JOIN (SELECT DISTINCT "#cutoff" AS cutoff FROM "#outcomes"
+              WHERE "#cutoff" >= {cutoffs.first}) ON beginning < cutoff
+        LEFT JOIN "#outcomes" coming ON coming."#target" = target_row AND coming."#cutoff" = cutoff
+        LEFT JOIN {quote(last_outcomes)} past
+            ON past."#target" = target_row AND past."#cutoff" = cutoff - {horizon}
         ORDER BY chosen.{ROW}, cutoff)"""
 
 
@@ -76,8 +91,8 @@ def _create_events(database: Database, target: str, forecast: Forecast) -> None:
     )
 
 
-def _create_outcomes(schema: Schema, forecast: Forecast, cutoffs: _Cutoffs) -> str:
-    """Create the table "#outcomes", with the label of every window that has an event.
+def _create_outcomes(schema: Schema, forecast: Forecast, cutoffs: _Cutoffs, name: str) -> str:
+    """Create the table `name`, with the label of every window that has an event.
 
     Return a query for the label of a window that has none.
     """
@@ -97,7 +112,7 @@ def _create_outcomes(schema: Schema, forecast: Forecast, cutoffs: _Cutoffs) -> s
                 f"{option('forecast')} {forecast.expression} is not an aggregate. {fix}"
             )
         database.create_table(
-            "#outcomes",
+            name,
             f"""(SELECT "#target", "#cutoff", {aggregate} AS label
                  FROM {rows}
                  JOIN ({_event_windows_sql(cutoffs, forecast.horizon)}) ON "#event" = {ROW}

@@ -28,6 +28,11 @@ def with_cutoffs(table: pa.Table, cutoffs: Ints) -> pa.Table:
     return with_columns(table, {"as_of": pa.array(cutoffs, pa.timestamp("us"))})
 
 
+def with_labels(table: pa.Table, task: Task, labels: Floats) -> pa.Table:
+    """Add the true labels, in the form of the column `prediction`."""
+    return with_columns(table, {"label": task.label_column(labels)})
+
+
 def with_reasons(table: pa.Table, reasons: pa.Table, n_reasons: int) -> pa.Table:
     """Add reason_1, effect_1 and so on, which are NULL where a row has fewer reasons."""
     positions = np.full((n_reasons, len(table)), -1)

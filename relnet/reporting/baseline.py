@@ -1,41 +1,54 @@
-"""What the target's own columns achieve without any link, on the held-out examples."""
+"""What the target's own columns achieve without any link, in the same test as the model."""
+
+from dataclasses import replace
 
 import numpy as np
-from sklearn.model_selection import KFold
 
-from relnet.array_types import Floats
+from relnet.array_types import Floats, Ints
 from relnet.batching.rows import VisitRows
 from relnet.batching.walk import Visit
 from relnet.features.arrays import Arrays
 from relnet.features.examples import Examples
 from relnet.tasks.task import Scores, Task
+from relnet.training.held_out import HeldOut
 
-N_FOLDS = 5
 N_TREES = 20
-MIN_EXAMPLES = 30
 COMMONEST_VALUES = 20
 
 
-def target_alone(arrays: Arrays, examples: Examples, task: Task) -> Scores:
-    """Score cross-validated trees, which need no compiling and no tuning."""
-    labels = examples.labels
-    assert labels is not None
-    inputs = _target_inputs(arrays, examples)
-    if not inputs.size or len(labels) < MIN_EXAMPLES or not np.ptp(labels):
+def target_alone(
+    arrays: Arrays, known: Examples, task: Task, held_out: HeldOut, dates: Ints | None
+) -> Scores:
+    """Score trees, which need no compiling and no tuning, in the place of each scored member.
+
+    `known` has the rows of the database. There are no scores if it lacks any of the model's.
+    """
+    split = held_out.split
+    if split is None:
         return {}
-    options = {
-        "n_estimators": N_TREES,
-        "min_samples_leaf": int(len(labels) ** 0.5 / 2),
-        "max_features": 0.7,
-        "random_state": 0,
-    }
-    folds = list(KFold(N_FOLDS, shuffle=True, random_state=0).split(inputs))
+    fingerprints = np.append(split.training_fingerprints, split.test_fingerprints)
+    if not np.isin(fingerprints, known.fingerprints).all():
+        return {}
+    examples = known.with_fingerprints(fingerprints)
+    if known.cutoffs is not None:
+        examples = replace(examples, cutoffs=np.append(split.training_cutoffs, split.test_cutoffs))
+    inputs, test_inputs = np.split(_target_inputs(arrays, examples), [len(split.training_labels)])
+    if not inputs.size:
+        return {}
+
     predictions = [
-        task.predict_with_trees(inputs[train], labels[train], inputs[test], **options)
-        for train, test in folds
+        task.predict_with_trees(
+            inputs[is_learned],
+            split.training_labels[is_learned],
+            test_inputs[split.test_members == member],
+            n_estimators=N_TREES,
+            min_samples_leaf=max(1, int(is_learned.sum() ** 0.5 / 2)),
+            max_features=0.7,
+            random_state=0,
+        )
+        for member, is_learned in enumerate(split.train_mask)
     ]
-    tested = np.concatenate([test for _, test in folds])
-    return task.score_baseline(labels[tested], np.concatenate(predictions))
+    return task.score_baseline(held_out.labels, np.concatenate(predictions), dates)
 
 
 def _target_inputs(arrays: Arrays, examples: Examples) -> Floats:

@@ -11,13 +11,15 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
-from relnet.array_types import Floats, Mask
+from relnet.array_types import Floats, Ints, Mask
 from relnet.explaining.importance import Importance
 from relnet.reporting.drawing import ACCENT, INK, MUTED, svg
+from relnet.tasks.by_date import rankable_rows, rows_by_date
 from relnet.tasks.task import Task
 from relnet.training.held_out import HeldOut
 
 MAX_POINTS = 600
+CURVE_POINTS = 401
 MAX_CLASSES = 10
 MAX_NAME_LENGTH = 44
 REFERENCE_LINE: dict[str, Any] = {"color": MUTED, "linestyle": ":", "linewidth": 1}
@@ -31,19 +33,32 @@ class Chart(NamedTuple):
     picture: Markup
 
 
+class _Scored(NamedTuple):
+    """The examples behind the scores. They have dates if they were scored within each."""
+
+    labels: Floats
+    predictions: Floats
+    dates: Ints | None
+
+
 class _ChartKind(NamedTuple):
     title: str
     caption: str
-    draw: Callable[[Task, HeldOut, Axes], None]
+    draw: Callable[[Task, _Scored, Axes], None]
+    caption_by_date: str = ""
 
 
-def charts(task: Task, held_out: HeldOut, curve: tuple[float, ...]) -> Iterator[Chart]:
+def charts(
+    task: Task, held_out: HeldOut, dates: Ints | None, curve: tuple[float, ...]
+) -> Iterator[Chart]:
     """Yield the charts that the task asks for, and the training curve."""
-    # Where all held-out labels are equal, there is nothing to tell apart.
-    if np.ptp(held_out.labels):
+    scored = _Scored(held_out.labels, held_out.predictions, dates)
+    # Where all held-out labels of a date are equal, there is nothing to tell apart.
+    if rankable_rows(scored.labels, dates):
         for name in task.charts:
             kind = _CHART_KINDS[name]
-            yield Chart(kind.title, kind.caption, svg(partial(kind.draw, task, held_out)))
+            caption = kind.caption if dates is None else kind.caption + kind.caption_by_date
+            yield Chart(kind.title, caption, svg(partial(kind.draw, task, scored)))
     caption = "The error on held-out examples. The marked round was the best."
     yield Chart("Training", caption, svg(partial(_draw_training, curve)))
 
@@ -75,29 +90,45 @@ def _label_percent_axes(axes: Axes, xlabel: str, ylabel: str) -> None:
         axis.set_major_formatter(PercentFormatter(1))
 
 
-def _draw_roc(task: Task, held_out: HeldOut, axes: Axes) -> None:
-    false_positives, true_positives, _ = roc_curve(held_out.labels, held_out.predictions[:, 1])
-    axes.plot(false_positives, true_positives)
+def _mean_curve(scored: _Scored, height_at: Callable[..., Floats]) -> tuple[Floats, Floats]:
+    """Average the dates' curves with the weights of the score, which is then the area below."""
+    grid = np.linspace(0, 1, CURVE_POINTS)
+    parts = rankable_rows(scored.labels, scored.dates)
+    heights = [height_at(grid, scored.labels[rows], scored.predictions[rows, 1]) for rows in parts]
+    return grid, np.average(heights, axis=0, weights=list(map(len, parts)))
+
+
+def _recall_at(false_positives: Floats, labels: Floats, probabilities: Floats) -> Floats:
+    known_false_positives, recall, _ = roc_curve(labels, probabilities)
+    return np.interp(false_positives, known_false_positives, recall)
+
+
+def _precision_at(recall: Floats, labels: Floats, probabilities: Floats) -> Floats:
+    precision, known_recall, _ = precision_recall_curve(labels, probabilities)
+    # The points come by falling recall, and the last of them stands for no flagged row.
+    return precision[-2::-1][np.searchsorted(known_recall[-2::-1], recall)]
+
+
+def _draw_roc(task: Task, scored: _Scored, axes: Axes) -> None:
+    axes.plot(*_mean_curve(scored, _recall_at))
     axes.axline((0, 0), slope=1, **REFERENCE_LINE)
     _label_percent_axes(axes, "negative rows flagged", "positive rows found")
 
 
-def _draw_precision_recall(task: Task, held_out: HeldOut, axes: Axes) -> None:
-    precision, recall, _ = precision_recall_curve(
-        held_out.labels, held_out.predictions[:, 1], drop_intermediate=True
-    )
-    axes.plot(recall, precision)
-    axes.axhline(held_out.labels.mean(), **REFERENCE_LINE)
+def _draw_precision_recall(task: Task, scored: _Scored, axes: Axes) -> None:
+    axes.plot(*_mean_curve(scored, _precision_at))
+    rankable = np.concatenate(rankable_rows(scored.labels, scored.dates))
+    axes.axhline(scored.labels[rankable].mean(), **REFERENCE_LINE)
     _label_percent_axes(axes, "positive rows found", "flagged rows that are positive")
 
 
-def _draw_calibration(task: Task, held_out: HeldOut, axes: Axes) -> None:
-    _draw_reliability(held_out.labels == 1, held_out.predictions[:, 1], axes)
+def _draw_calibration(task: Task, scored: _Scored, axes: Axes) -> None:
+    _draw_reliability(scored.labels == 1, scored.predictions[:, 1], axes)
 
 
-def _draw_top_class_calibration(task: Task, held_out: HeldOut, axes: Axes) -> None:
-    top_classes, probabilities = held_out.predictions.T
-    _draw_reliability(held_out.labels == top_classes, probabilities, axes)
+def _draw_top_class_calibration(task: Task, scored: _Scored, axes: Axes) -> None:
+    top_classes, probabilities = scored.predictions.T
+    _draw_reliability(scored.labels == top_classes, probabilities, axes)
 
 
 def _draw_reliability(came_true: Mask, probabilities: Floats, axes: Axes) -> None:
@@ -110,9 +141,9 @@ def _draw_reliability(came_true: Mask, probabilities: Floats, axes: Axes) -> Non
     _label_percent_axes(axes, "predicted probability", "came true")
 
 
-def _draw_confusion(task: Task, held_out: HeldOut, axes: Axes) -> None:
-    commonest = np.sort(np.argsort(-np.bincount(held_out.labels.astype(int)))[:MAX_CLASSES])
-    counts = confusion_matrix(held_out.labels, held_out.predictions[:, 0], labels=commonest)
+def _draw_confusion(task: Task, scored: _Scored, axes: Axes) -> None:
+    commonest = np.sort(np.argsort(-np.bincount(scored.labels.astype(int)))[:MAX_CLASSES])
+    counts = confusion_matrix(scored.labels, scored.predictions[:, 0], labels=commonest)
     axes.pcolormesh(counts, cmap="Blues", vmax=1.8 * counts.max())
     for (row, column), count in np.ndenumerate(counts):
         axes.text(column + 0.5, row + 0.5, str(count), ha="center", va="center", size=8)
@@ -124,17 +155,22 @@ def _draw_confusion(task: Task, held_out: HeldOut, axes: Axes) -> None:
     axes.invert_yaxis()
 
 
-def _draw_scatter(task: Task, held_out: HeldOut, axes: Axes) -> None:
-    values = held_out.predictions[:, 0]
+def _draw_scatter(task: Task, scored: _Scored, axes: Axes) -> None:
+    date_means = np.zeros(len(scored.labels))
+    if scored.dates is not None:
+        for rows in rows_by_date(scored.dates):
+            date_means[rows] = scored.labels[rows].mean()
+    values = scored.predictions[:, 0] - date_means
+    labels = scored.labels - date_means
     stride = -(-len(values) // MAX_POINTS)
-    axes.scatter(values[::stride], held_out.labels[::stride], s=9, alpha=0.4, linewidths=0)
+    axes.scatter(values[::stride], labels[::stride], s=9, alpha=0.4, linewidths=0)
     median = float(np.median(values))
     axes.axline((median, median), slope=1, **REFERENCE_LINE)
     axes.set(xlabel="predicted", ylabel="actual")
 
 
-def _draw_residuals(task: Task, held_out: HeldOut, axes: Axes) -> None:
-    residuals = held_out.labels - held_out.predictions[:, 0]
+def _draw_residuals(task: Task, scored: _Scored, axes: Axes) -> None:
+    residuals = scored.labels - scored.predictions[:, 0]
     axes.hist(residuals, 30, range=tuple(np.quantile(residuals, [0.01, 0.99])), rwidth=0.9)
     axes.axvline(0, **REFERENCE_LINE)
     axes.set(xlabel="actual less predicted", ylabel="examples")
@@ -149,12 +185,16 @@ def _draw_training(curve: tuple[float, ...], axes: Axes) -> None:
 
 
 _CALIBRATION_CAPTION = "On the dotted line, a probability of 70% comes true 70% of the time."
+_MEAN_CAPTION = " This is the mean of the curves of the cutoffs."
 _CHART_KINDS = {
-    "roc": _ChartKind("ROC", "The further above the dotted line of chance, the better.", _draw_roc),
+    "roc": _ChartKind(
+        "ROC", "The further above the dotted line of chance, the better.", _draw_roc, _MEAN_CAPTION
+    ),
     "precision_recall": _ChartKind(
         "Precision and recall",
         "How many flagged rows are right, as more are.",
         _draw_precision_recall,
+        _MEAN_CAPTION,
     ),
     "calibration": _ChartKind("Calibration", _CALIBRATION_CAPTION, _draw_calibration),
     "top_class_calibration": _ChartKind(
@@ -162,7 +202,10 @@ _CHART_KINDS = {
     ),
     "confusion": _ChartKind("Confusion", "Examples of the commonest classes.", _draw_confusion),
     "scatter": _ChartKind(
-        "Predicted and actual", "The nearer the dotted line, the better.", _draw_scatter
+        "Predicted and actual",
+        "The nearer the dotted line, the better.",
+        _draw_scatter,
+        " Both are less the actual mean at their cutoff.",
     ),
     "residuals": _ChartKind("Residuals", "By how much the predictions miss.", _draw_residuals),
 }

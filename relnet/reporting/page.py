@@ -1,6 +1,7 @@
 """Gather what the report shows, and fill in its template."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import jinja2
@@ -44,11 +45,14 @@ def render(snapshot: Snapshot, database: str, model_id: str) -> str:
     """Return the report on a model, as it is opened on the database that it was fitted on."""
     artifact = snapshot.artifact
     plan = artifact.plan
-    summary = artifact.summary
     task = artifact.ensemble.task
     arrays = snapshot.data.arrays
-    explanation = explain_model(snapshot.explainer, artifact.held_out)
-    held_out_examples, _ = find_held_out(snapshot.explainer, artifact.held_out.sample)
+    held_out = artifact.held_out
+    explanation = explain_model(snapshot.explainer, held_out)
+    dates = held_out.split.test_cutoffs if held_out.split and artifact.summary.by_date else None
+    alone = target_alone(arrays, snapshot.data.examples, task, held_out, dates)
+    summary = replace(artifact.summary, target_only=alone)
+    held_out_examples, _ = find_held_out(snapshot.explainer, held_out.sample)
     top_columns = explanation.importance[:MAX_COLUMNS_SHOWN]
     top_names = [_column_name(plan, column) for column in top_columns]
     row_counts = {name: table.n_rows for name, table in arrays.tables.items()}
@@ -63,8 +67,9 @@ def render(snapshot: Snapshot, database: str, model_id: str) -> str:
         task=summary.task,
         trivial_guess=task.trivial_guess,
         metrics={name: words for name, words in METRICS.items() if name in summary.metrics},
-        alone=target_alone(arrays, held_out_examples, task),
-        charts=list(charts(task, artifact.held_out, summary.curve)),
+        alone=alone,
+        has_split=held_out.split is not None,
+        charts=list(charts(task, held_out, dates, summary.curve)),
         explanation=explanation,
         top_columns=top_names,
         importance=importance_chart(top_columns, top_names) if top_columns else "",

@@ -11,7 +11,8 @@ import scipy  # It imports each of its parts only on first use.
 from relnet.array_types import Floats, Ints
 from relnet.errors import RelnetError, listing, option
 from relnet.settings import LabelValue
-from relnet.tasks.task import Metric, Task
+from relnet.tasks.by_date import Metric
+from relnet.tasks.task import Task
 
 MIN_INVERSE_TEMPERATURE = 0.05
 BISECTION_STEPS = 8
@@ -90,16 +91,30 @@ class Classification(Task):
         logits = self._calibrated_logits(outputs.astype(np.float64))
         return scipy.special.softmax(logits, axis=-1).mean(axis=0)
 
+    def label_column(self, labels: Floats) -> pa.Array:
+        return self._class_values(labels.astype(int))
+
     def metrics(self) -> dict[str, Metric]:
         from sklearn import metrics
 
         class_ids = np.arange(len(self.classes))
         return {
-            "accuracy": lambda y, p: metrics.accuracy_score(y, p.argmax(axis=1)),
+            "accuracy": lambda y, p: np.mean(y == p.argmax(axis=1)),
             **self._ranking_metrics(),
             "log_loss": partial(metrics.log_loss, labels=class_ids),
             "brier": partial(metrics.brier_score_loss, labels=class_ids, pos_label=1),
         }
+
+    def predict_as_last(
+        self, last_labels: Floats, labels: Floats, test_last_labels: Floats
+    ) -> Floats:
+        """Give the shares of the classes among the examples whose last window was the same."""
+        values, value_ids = np.unique(np.append(last_labels, test_last_labels), return_inverse=True)
+        # One imaginary example of the overall shares keeps a rare value from giving certainty.
+        counts = np.tile(self.trivial_prediction(labels), (len(values), 1))
+        np.add.at(counts, (value_ids[: len(labels)], labels.astype(int)), 1)
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        return shares[value_ids[len(labels) :]]
 
     def predict_with_trees(
         self, inputs: Floats, labels: Floats, test_inputs: Floats, **options: Any
@@ -139,6 +154,8 @@ class Binary(Classification):
 
     kind = "binary"
     headline_metrics = ("auroc", "accuracy")
+    ranking_metrics = ("auroc", "average_precision")
+    relative_metrics = ranking_metrics
     explained_quantity = "the probability of the positive class"
     charts = ("roc", "precision_recall", "calibration")
 
@@ -172,7 +189,7 @@ class Binary(Classification):
         from sklearn import metrics
 
         return {
-            "auroc": lambda y, p: metrics.roc_auc_score(y, p[:, 1]),
+            "auroc": _auroc,
             "average_precision": lambda y, p: metrics.average_precision_score(y, p[:, 1]),
         }
 
@@ -206,3 +223,17 @@ class Multiclass(Classification):
         """Return the gradient of the likeliest class's log-probability."""
         one_hot = np.eye(len(self.classes), dtype=np.float32)[self.explained_column(predictions)]
         return (one_hot - predictions.astype(np.float32))[..., -self.n_outputs :]
+
+
+def _auroc(labels: Floats, predictions: Floats) -> float:
+    """Return how often a positive example scores above a negative one. A tie counts as a half.
+
+    scikit-learn's takes too long for a bootstrap within each of hundreds of dates.
+    """
+    negatives = np.sort(predictions[labels == 0, 1])
+    positives = predictions[labels == 1, 1]
+    if len(negatives) == 0 or len(positives) == 0:
+        return np.nan
+    n_below = np.searchsorted(negatives, positives, side="left")
+    n_not_above = np.searchsorted(negatives, positives, side="right")
+    return float((n_below + n_not_above).mean() / (2 * len(negatives)))

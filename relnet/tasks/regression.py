@@ -7,7 +7,8 @@ import numpy as np
 
 from relnet.array_types import Floats, Ints
 from relnet.display import format_number
-from relnet.tasks.task import Metric, Scores, Task
+from relnet.tasks.by_date import Metric
+from relnet.tasks.task import Scores, Task
 
 HUBER_WIDTH = 0.25
 # In the labels' mean deviation, no label counts for more than this many ordinary deviations.
@@ -28,6 +29,8 @@ class Regression(Task):
 
     kind = "regression"
     headline_metrics = ("mae",)
+    relative_metrics = ("r2",)
+    is_lower_better = True
     explained_quantity = "the prediction"
     trivial_guess = "the median"
     charts = ("scatter", "residuals")
@@ -109,10 +112,19 @@ class Regression(Task):
             "interval_coverage": lambda y, p: np.mean((p[:, 1] <= y) & (y <= p[:, 2])),
         }
 
-    def score_baseline(self, labels: Floats, predictions: Floats) -> Scores:
-        scores = self.score(labels, predictions)
+    def score_baseline(
+        self, labels: Floats, predictions: Floats, dates: Ints | None = None
+    ) -> Scores:
+        scores = self.score(labels, predictions, dates)
         del scores["interval_coverage"]  # No baseline has an interval.
         return scores
+
+    def predict_as_last(
+        self, last_labels: Floats, labels: Floats, test_last_labels: Floats
+    ) -> Floats:
+        """Repeat the last window's value, or give the median where it has none."""
+        values = np.where(np.isfinite(test_last_labels), test_last_labels, np.median(labels))
+        return np.tile(values[:, None], self.n_outputs)
 
     def predict_with_trees(
         self, inputs: Floats, labels: Floats, test_inputs: Floats, **options: Any

@@ -10,7 +10,7 @@ methods that use them.
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -19,12 +19,12 @@ import numpy as np
 from relnet.array_types import Floats, Ints
 from relnet.errors import RelnetError, option
 from relnet.settings import LabelValue, TaskKind
+from relnet.tasks.by_date import Metric, mean_within_dates
 
 BOOTSTRAP_RESAMPLES = 30
 BOOTSTRAP_ROWS = 5000
 
 Scores = dict[str, float]
-Metric = Callable[[Floats, Floats], float]
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Task(ABC):
 
     kind: ClassVar[TaskKind]
     headline_metrics: ClassVar[tuple[str, ...]]  # These are shown with a standard error.
+    ranking_metrics: ClassVar[tuple[str, ...]] = ()  # These depend only on the order of the rows.
+    # These compare rows with each other, so a forecast takes them within each cutoff.
+    relative_metrics: ClassVar[tuple[str, ...]] = ()
+    is_lower_better: ClassVar[bool] = False  # This holds of the headline metrics.
     explained_quantity: ClassVar[str]  # An explanation's effects are changes of this.
     smallest_effect: ClassVar[float] = 0.0  # A smaller effect is rounding, and is no reason.
     trivial_guess: ClassVar[str]  # This says in words what `trivial_prediction` predicts.
@@ -92,6 +96,10 @@ class Task(ABC):
     def output_columns(self, predictions: Floats, threshold: float | None) -> dict[str, Any]:
         """Return the columns that users get for these predictions, by name."""
 
+    def label_column(self, labels: Floats) -> Any:
+        """Return labels in the form of the column `prediction`."""
+        return labels
+
     def check_threshold(self, threshold: float | None) -> None:
         """Refuse a threshold that `output_columns` cannot apply."""
         if threshold is not None:
@@ -109,36 +117,67 @@ class Task(ABC):
     def metrics(self) -> dict[str, Metric]:
         """Return the metrics by name. Each takes labels and predictions."""
 
-    def score(self, labels: Floats, predictions: Floats) -> Scores:
-        """Return the metrics that these labels define. AUROC needs two classes, for example."""
-        scores = {
-            name: _quietly(metric, labels, predictions) for name, metric in self.metrics().items()
-        }
+    def score(
+        self,
+        labels: Floats,
+        predictions: Floats,
+        dates: Ints | None = None,
+        names: Collection[str] | None = None,
+    ) -> Scores:
+        """Return the metrics that these labels define. AUROC needs two classes, for example.
+
+        `dates` are the cutoffs of a forecast's examples, and `names` narrows the metrics.
+        """
+        scores = {}
+        with warnings.catch_warnings(action="ignore"):
+            for name, metric in self.metrics().items():
+                if names is not None and name not in names:
+                    continue
+                if dates is not None and name in self.relative_metrics:
+                    scores[name] = mean_within_dates(metric, labels, predictions, dates)
+                else:
+                    scores[name] = float(metric(labels, predictions))
         return {name: value for name, value in scores.items() if np.isfinite(value)}
 
-    def score_baseline(self, labels: Floats, predictions: Floats) -> Scores:
+    def score_baseline(
+        self, labels: Floats, predictions: Floats, dates: Ints | None = None
+    ) -> Scores:
         """Return the metrics that mean something for a baseline."""
-        return self.score(labels, predictions)
+        return self.score(labels, predictions, dates)
 
-    def standard_errors(self, labels: Floats, predictions: Floats, n_distinct: int) -> Scores:
+    def standard_errors(
+        self, labels: Floats, predictions: Floats, n_distinct: int, dates: Ints | None = None
+    ) -> Scores:
         """Bootstrap the headline metrics.
 
         Repeated folds add predictions but no evidence, so only the `n_distinct` examples count.
         """
         size = min(n_distinct, BOOTSTRAP_ROWS)
         resamples = np.random.default_rng(0).integers(len(labels), size=(BOOTSTRAP_RESAMPLES, size))
+        names = self.headline_metrics
+        resampled = [
+            self.score(
+                labels[rows], predictions[rows], None if dates is None else dates[rows], names
+            )
+            for rows in resamples
+        ]
         errors = {}
-        for name in self.headline_metrics:
-            metric = self.metrics()[name]
-            scores = [_quietly(metric, labels[rows], predictions[rows]) for rows in resamples]
-            if np.isfinite(scores).sum() > 1:
-                errors[name] = float(np.nanstd(scores, ddof=1) * (size / n_distinct) ** 0.5)
+        for name in names:
+            scores = [scores[name] for scores in resampled if name in scores]
+            if len(scores) > 1:
+                errors[name] = float(np.std(scores, ddof=1) * (size / n_distinct) ** 0.5)
         return errors
 
     def trivial_prediction(self, labels: Floats) -> Floats:
         """Return the one prediction of a model that knows these labels and nothing else."""
         no_outputs = np.zeros((1, 1, self.n_outputs))
         return self.fitted_to(labels).predict(no_outputs)[0]
+
+    @abstractmethod
+    def predict_as_last(
+        self, last_labels: Floats, labels: Floats, test_last_labels: Floats
+    ) -> Floats:
+        """Return the predictions of a baseline that expects the same as in the last window."""
 
     @abstractmethod
     def predict_with_trees(
@@ -168,8 +207,3 @@ class Task(ABC):
     @abstractmethod
     def verdict(self, prediction: Floats, column: str) -> str:
         """Put one example's prediction for the label `column` into words."""
-
-
-def _quietly(metric: Metric, labels: Floats, predictions: Floats) -> float:
-    with warnings.catch_warnings(action="ignore"):
-        return float(metric(labels, predictions))

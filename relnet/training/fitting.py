@@ -50,7 +50,7 @@ class FitResult:
     ensemble: Ensemble
     scored_examples: Ints
     predictions: Floats  # Each scored example is predicted by the one member that never saw it.
-    is_scored_by_time: bool  # The scored examples are the latest, and their member saw none later.
+    holdout: Holdout
     curve: list[float]  # This is the held-out error after each round.
     out_of_fold: list[OutOfFold]
     n_rows_seen: int  # This counts the rows of all steps, without padding, once for all members.
@@ -123,13 +123,12 @@ class Training:
         if math.isfinite(deadline) and not keeps_best_member:
             members = self._add_members(members, fold_number, deadline, seconds)
 
-        # By time, only the first member has learned from nothing later than what it held out.
-        n_scored = len(holdout.by_member[0]) if holdout.is_by_time else len(holdout.examples)
+        n_scored = sum(map(len, holdout.scored_by_member))
         return FitResult(
             ensemble=Ensemble(loop.data.encoders, members, stopping.task),
             scored_examples=holdout.examples[:n_scored],
             predictions=stopping.held_out_predictions()[:n_scored],
-            is_scored_by_time=holdout.is_by_time,
+            holdout=holdout,
             curve=stopping.curve,
             out_of_fold=out_of_fold,
             n_rows_seen=loop.n_rows_seen,

@@ -1,22 +1,20 @@
 """Choose the examples that are held out: from a fit to test it, or from a member to validate it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from relnet.array_types import Ints
-from relnet.errors import RelnetError, listing, option
+from relnet.errors import RelnetError, option
 from relnet.features.examples import Examples
 from relnet.features.labels import FEWEST_LABELS
-from relnet.schema.columns import TEST, TRAIN, VALIDATION
 from relnet.tasks.task import Task
 
 # An evaluation has this many folds, unless the user asks for another number.
 FOLDS = 5
-# A split column with more distinct numbers than this does not hold fold numbers.
-MOST_STATED_FOLDS = 100
 # The members together aim to hold out a tenth of the examples, but within these two bounds.
 FEWEST_HELD_OUT = 4000
 MOST_HELD_OUT = 20_000
@@ -57,6 +55,16 @@ class Holdout:
     def examples(self) -> Ints:
         """All held-out examples, member by member."""
         return np.concatenate(self.by_member)
+
+    @property
+    def scored_by_member(self) -> list[Ints]:
+        """The examples behind a fit's score. By time, only the first member saw nothing later."""
+        return self.by_member[:1] if self.is_by_time else self.by_member
+
+    def scored_folds(self) -> Iterator[Fold]:
+        """Yield what each member behind the score learned from, and what it is scored on."""
+        for member, held_out in enumerate(self.scored_by_member):
+            yield Fold(positions_of(self.train_mask[member]), held_out)
 
 
 def stratified_group_split(
@@ -111,13 +119,15 @@ def hold_out(
         # With no dates, or too short a history to split by, the parts are random.
         return _hold_out_parts(examples, fold, candidates, random_parts(), members)
 
+    if examples.groups is not None:
+        return _hold_out_dated_groups(
+            examples, fold, candidates, periods == 0, random_parts(), members, horizon
+        )
+
     if horizon == 0:
         # With dated rows each member holds out one period, and the first gets the latest.
         holdout = _hold_out_parts(examples, fold, candidates, periods, members)
-        # The dates of different groups overlap, so only rows with no groups are cut off in time.
-        if examples.groups is None:
-            holdout = _train_first_member_on_past(holdout, examples, horizon)
-        return replace(holdout, is_by_time=True)
+        return replace(_train_first_member_on_past(holdout, examples, horizon), is_by_time=True)
 
     # A forecast has few cutoffs, so all but the first member hold out whole target rows.
     parts = np.where(periods == 0, 0, random_parts() + 1)
@@ -153,6 +163,57 @@ def _hold_out_parts(
     return Holdout(by_member, train_mask)
 
 
+def _hold_out_dated_groups(
+    examples: Examples,
+    fold: Fold,
+    candidates: Ints,
+    is_latest: NDArray[np.bool_],
+    parts: Ints,
+    members: int,
+    horizon: int,
+) -> Holdout:
+    """Test the first member on the latest examples of groups that it never saw, if there are any.
+
+    The other members hold out random parts, in which groups are whole.
+    """
+    assert examples.cutoffs is not None and examples.groups is not None
+    latest = candidates[is_latest]
+    known_from = examples.cutoffs[fold.training] + max(horizon, 1)
+    earlier = fold.training[known_from <= examples.cutoffs[latest].min()]
+    first = with_groups_apart(examples, Fold(earlier, latest), turn=0)
+    # The other members choose the first one's round, so they do not hold its groups out again.
+    is_spare = np.zeros(len(candidates), bool)
+    if first is not None:
+        is_spare = ~np.isin(examples.groups[candidates], examples.groups[first.test])
+    if first is None or not is_spare.any():
+        return _hold_out_parts(examples, fold, candidates, parts, members)
+
+    _, spare_parts = np.unique(parts[is_spare], return_inverse=True)
+    others = _hold_out_parts(examples, fold, candidates[is_spare], spare_parts, members - 1)
+    first_mask = np.zeros(len(examples), bool)
+    first_mask[first.training] = True
+    train_mask = np.vstack([first_mask, others.train_mask])
+    return Holdout([first.test, *others.by_member], train_mask, is_by_time=True)
+
+
+def with_groups_apart(examples: Examples, fold: Fold, turn: int) -> Fold | None:
+    """Take the tested groups out of a fold's training set. Return None if too little is left.
+
+    Where groups last so long that this would take most of it, only every other group is tested,
+    and `turn` says which.
+    """
+    groups = examples.groups
+    if groups is None:
+        return fold
+    tested = np.unique(groups[fold.test])
+    if np.isin(groups[fold.training], tested).mean() > 0.5:
+        tested = tested[turn % 2 :: 2]
+    training = fold.training[~np.isin(groups[fold.training], tested)]
+    if len(tested) == 0 or len(training) < FEWEST_LABELS or np.ptp(groups[training]) == 0:
+        return None
+    return Fold(training, fold.test[np.isin(groups[fold.test], tested)])
+
+
 def _train_first_member_on_past(holdout: Holdout, examples: Examples, horizon: int) -> Holdout:
     """Let the first member learn only from labels that were known when its period began."""
     assert examples.cutoffs is not None
@@ -170,23 +231,22 @@ def _periods(examples: Examples, chosen: Ints, n_parts: int, horizon: int) -> In
     if examples.cutoffs is None:
         return None
     timestamps = examples.cutoffs[chosen]
-    if examples.groups is not None and horizon == 0:
-        # A group stays whole, in the period of its latest example.
-        _, group_ids = np.unique(examples.groups[chosen], return_inverse=True)
-        latest_by_group = np.full(group_ids.max() + 1, timestamps.min())
-        np.maximum.at(latest_by_group, group_ids, timestamps)
-        timestamps = latest_by_group[group_ids]
 
     # Examples with equal timestamps share a period, so there may be fewer periods than parts.
     n_later = len(timestamps) - np.searchsorted(np.sort(timestamps), timestamps, side="right")
     _, periods = np.unique(n_later * n_parts // len(timestamps), return_inverse=True)
 
+    def count_learnable(is_tested: NDArray[np.bool_]) -> int:
+        return int(np.count_nonzero(timestamps + max(horizon, 1) <= timestamps[is_tested].min()))
+
     is_latest = periods == 0
-    is_learnable = timestamps + max(horizon, 1) <= timestamps[is_latest].min()
-    n_needed = max(FEWEST_LABELS, int(np.count_nonzero(is_latest)) // 2)
-    if np.count_nonzero(is_learnable) < n_needed:
-        return None
-    return periods.astype(np.int32)
+    if count_learnable(is_latest) >= max(FEWEST_LABELS, int(np.count_nonzero(is_latest)) // 2):
+        return periods.astype(np.int32)
+    # A forecast with a short history is still better tested on its last cutoff than at random.
+    is_last = timestamps == timestamps.max()
+    if horizon > 0 and count_learnable(is_last) >= FEWEST_LABELS:
+        return np.where(is_last, 0, 1).astype(np.int32)
+    return None
 
 
 def walk_forward(examples: Examples, count: int | None, horizon: int) -> list[Fold]:
@@ -206,10 +266,15 @@ def walk_forward(examples: Examples, count: int | None, horizon: int) -> list[Fo
         )
     n_tested = max(count, n_later_half)
     folds = []
-    for period in np.array_split(testable[-n_tested:], count):
-        training = _positions(examples.cutoffs + horizon <= period[0])
-        test = _positions(np.isin(examples.cutoffs, period))
-        folds.append(Fold(training, test))
+    for turn, period in enumerate(np.array_split(testable[-n_tested:], count)):
+        training = positions_of(examples.cutoffs + horizon <= period[0])
+        test = positions_of(np.isin(examples.cutoffs, period))
+        fold = with_groups_apart(examples, Fold(training, test), turn)
+        if fold is None:
+            raise RelnetError(
+                f"A backtest needs more groups. Give another {option('group')}, or drop it."
+            )
+        folds.append(fold)
     return folds
 
 
@@ -231,52 +296,6 @@ def random_folds(examples: Examples, task: Task, count: int, repeats: int, seed:
     return folds
 
 
-def stated_folds(examples: Examples, column: str) -> list[Fold]:
-    """Return the folds that a column states, as train, val and test or as fold numbers.
-
-    Rows with no value in that column take no part.
-    """
-    splits = examples.splits
-    assert splits is not None
-    names = [name for name in np.unique(splits).tolist() if name]
-    if _are_train_and_test(set(names)):
-        folds = [_train_test_fold(splits)]
-    elif 2 <= len(names) <= MOST_STATED_FOLDS and all(name.isdecimal() for name in names):
-        folds = []
-        for name in sorted(names, key=int):
-            is_test = splits == name
-            is_training = (splits != "") & ~is_test
-            folds.append(Fold(_positions(is_training), _positions(is_test)))
-    else:
-        raise RelnetError(
-            f"{option('split')} {column} must hold train and test (and maybe val), or up to "
-            f"{MOST_STATED_FOLDS} fold numbers. "
-            f"In labelled rows it holds: {listing(names) or 'nothing'}."
-        )
-
-    if examples.groups is not None:
-        for fold in folds:
-            if np.isin(examples.groups[fold.test], examples.groups[fold.training]).any():
-                raise RelnetError(
-                    f"{option('split')} {column} divides a {option('group')}. Drop one of the two."
-                )
-    return folds
-
-
-def _are_train_and_test(names: set[str]) -> bool:
-    are_all_known = names <= {*TRAIN, *VALIDATION, *TEST}
-    return are_all_known and not names.isdisjoint(TRAIN) and not names.isdisjoint(TEST)
-
-
-def _train_test_fold(splits: NDArray[np.str_]) -> Fold:
-    """Return the one fold of a train and test split. Too few val rows are used as train rows."""
-    training = _positions(np.isin(splits, [*TRAIN, *VALIDATION]))
-    test = _positions(np.isin(splits, [*TEST]))
-    validation = _positions(np.isin(splits, [*VALIDATION]))
-    if len(validation) < FEWEST_LABELS:
-        return Fold(training, test)
-    return Fold(training, test, validation)
-
-
-def _positions(mask: NDArray[np.bool_]) -> Ints:
+def positions_of(mask: NDArray[np.bool_]) -> Ints:
+    """Return the positions at which a mask of the examples is true."""
     return np.flatnonzero(mask).astype(np.int32)

@@ -11,14 +11,16 @@ import pyarrow as pa
 from relnet.display import TextRepr
 from relnet.errors import RelnetError, option
 from relnet.features.labels import FEWEST_LABELS
-from relnet.model.outputs import prediction_table, with_cutoffs
+from relnet.model.outputs import prediction_table, with_cutoffs, with_labels
 from relnet.model.summary import Summary
 from relnet.network.cluster import check_agreement, is_first_process
 from relnet.progress import progress_bar
 from relnet.sources.output_files import check_export, export
 from relnet.training.architecture import Architecture
+from relnet.training.dated_folds import dated_folds
 from relnet.training.fitting import Training
-from relnet.training.folds import FOLDS, Fold, random_folds, stated_folds, walk_forward
+from relnet.training.folds import FOLDS, Fold, random_folds, walk_forward
+from relnet.training.stated_folds import divides_a_group, stated_folds
 from relnet.verbs.job import Job, deadline_of, locate, prepare
 from relnet.verbs.options import Options, public_verb
 from relnet.verbs.processes import joined_cluster
@@ -40,8 +42,8 @@ class Evaluation(TextRepr):
         The task as relnet understood it, the scores with their standard errors, and the scores
         of the baselines.
     predictions : pyarrow.Table
-        The prediction for each test row, in the columns of `relnet.predict`. With `repeats`,
-        there is one run of rows for each repeat.
+        The prediction for each test row, in the columns of `relnet.predict`, and the true
+        `label`. With `repeats`, there is one run of rows for each repeat.
 
     Examples
     --------
@@ -65,9 +67,9 @@ class Evaluation(TextRepr):
 def evaluate(options: Options) -> Evaluation:
     """Score a task on rows that each fit never sees.
 
-    The folds are random, unless the column `split` states them. A forecast is backtested
-    instead: each period is predicted from earlier ones. Settings that are not given come from
-    the TOML file, if there is one.
+    Forecasts and rows with a cutoff are tested by date: each period is predicted from earlier
+    ones. Other folds are random, unless the column `split` states them. Settings that are not
+    given come from the TOML file, if there is one.
 
     Parameters
     ----------
@@ -112,10 +114,10 @@ def evaluate(options: Options) -> Evaluation:
 
 
 def _check_fold_options(options: Options) -> None:
-    if options.split and (options.folds or options.repeats != 1):
+    if options.split and (options.folds or options.repeats != 1 or options.shuffle):
         raise RelnetError(
             f"{option('split')} already fixes the folds. "
-            f"Drop it, or drop {option('folds')} and {option('repeats')}."
+            f"Drop it, or drop {option('folds')}, {option('repeats')} and {option('shuffle')}."
         )
     has_too_few_folds = options.folds is not None and options.folds < 2
     if has_too_few_folds or options.repeats < 1:
@@ -124,27 +126,58 @@ def _check_fold_options(options: Options) -> None:
 
 def _make_folds(job: Job, options: Options) -> tuple[list[Fold], str]:
     """Return the folds, and the words with which the summary describes their test rows."""
+    examples = job.examples
     forecast = job.arrays.plan.forecast
     if options.split:
-        folds = stated_folds(job.examples, options.split)
+        folds = stated_folds(examples, options.split)
         scored_on = f"test rows, by the column {options.split}"
+        if forecast:
+            scored_on += ". This is no test by date: each fold learns from the same windows"
+        if examples.label_parent and divides_a_group(examples, folds):
+            scored_on += (
+                f". It divides rows that share {examples.label_parent}, so the scores do not hold "
+                "for new values of that"
+            )
     elif forecast:
-        if options.repeats > 1:
-            raise RelnetError(f"A backtest has only one set of folds. Drop {option('repeats')}.")
-        folds = walk_forward(job.examples, options.folds, forecast.horizon)
-        scored_on = f"examples, in a walk-forward backtest of {len(folds)} periods"
+        if options.repeats > 1 or options.shuffle:
+            needless = option("shuffle" if options.shuffle else "repeats")
+            raise RelnetError(f"A backtest has only one set of folds. Drop {needless}.")
+        folds = walk_forward(examples, options.folds, forecast.horizon)
+        scored_on = f"examples, in a walk-forward backtest of {_count_periods(folds)}"
     else:
-        n_folds = options.folds or FOLDS
-        folds = random_folds(job.examples, job.task, n_folds, options.repeats, job.settings.seed)
-        scored_on = f"rows, in {n_folds} folds"
-        if options.repeats > 1:
-            scored_on += f", {options.repeats} times"
+        folds, scored_on = _fold_labelled_rows(job, options)
 
     if min(len(fold.training) for fold in folds) < FEWEST_TRAINING_EXAMPLES:
         raise RelnetError(
             "A fold has almost no rows to learn from. Label more, or change the folds."
         )
     return folds, scored_on
+
+
+def _fold_labelled_rows(job: Job, options: Options) -> tuple[list[Fold], str]:
+    """Return folds by date where the rows' cutoffs allow it, or else random ones."""
+    cutoff = job.arrays.plan.cutoff
+    n_folds = options.folds or FOLDS
+    if cutoff and not options.shuffle and (folds := dated_folds(job.examples, n_folds)):
+        if options.repeats > 1:
+            raise RelnetError(
+                f"These rows are tested by {cutoff}, which gives only one set of folds. "
+                f"Drop {option('repeats')}, or add {option('shuffle', True)} for random folds."
+            )
+        return folds, f"later rows, in {_count_periods(folds)}, each predicted from earlier rows"
+
+    folds = random_folds(job.examples, job.task, n_folds, options.repeats, job.settings.seed)
+    scored_on = f"rows, in {n_folds} folds"
+    if options.repeats > 1:
+        scored_on += f", {options.repeats} times"
+    if cutoff:
+        reason = "as asked" if options.shuffle else "because their dates cannot be split"
+        scored_on += f". They are dealt at random, {reason}"
+    return folds, scored_on
+
+
+def _count_periods(folds: list[Fold]) -> str:
+    return f"{len(folds)} periods" if len(folds) > 1 else "1 period"
 
 
 def _target_alone(job: Job) -> Job:
@@ -169,15 +202,16 @@ def _cross_validate(
             predictions_by_fold.append(training.predict(ensemble, fold.test))
             bar.update()
 
+    predictions = np.concatenate(predictions_by_fold)
+    summary = summarise(job, len(ensemble.members), scored_on, folds, predictions)
     tested = np.concatenate([fold.test for fold in folds])
     repeat_ids = np.arange(len(tested)) // (len(tested) // repeats)
     order = np.lexsort((tested, repeat_ids))
     tested = tested[order]
-    predictions = np.concatenate(predictions_by_fold)[order]
-    n_members = len(ensemble.members)
-    summary = summarise(job, n_members, scored_on, tested, predictions, folds[0].training)
+    predictions = predictions[order]
     in_training = np.zeros(len(tested), bool)
     table = prediction_table(examples.keys.take(tested), job.task, predictions, in_training)
     if job.arrays.plan.forecast and examples.cutoffs is not None:
         table = with_cutoffs(table, examples.cutoffs[tested])
-    return Evaluation(summary, table)
+    assert examples.labels is not None
+    return Evaluation(summary, with_labels(table, job.task, examples.labels[tested]))

@@ -13,7 +13,7 @@ from relnet.network.cluster import check_agreement, is_first_process
 from relnet.sources.database import check_into
 from relnet.training.checkpoint import Checkpoint, checkpoint_of
 from relnet.training.fitting import Training
-from relnet.training.folds import Fold
+from relnet.training.folds import Fold, Holdout
 from relnet.training.held_out import HeldOut
 from relnet.verbs.job import Job, deadline_of, locate, prepare
 from relnet.verbs.options import Options, public_verb
@@ -80,13 +80,10 @@ def fit_job(job: Job, deadline: float = math.inf, checkpoint: Checkpoint | None 
     training = Training(job.arrays, examples, job.task, job.architecture, [fold], job.settings.seed)
     result = training.fit(0, deadline, checkpoint)
 
-    if result.is_scored_by_time:
-        scored_on = "latest examples, by a member that learned only from earlier ones"
-    else:
-        scored_on = "held-out rows, each by a member that never saw it"
     n_members = len(result.ensemble.members)
+    scored_on = _describe_scored(job, result.holdout)
     summary = summarise(
-        job, n_members, scored_on, result.scored_examples, result.predictions, all_examples
+        job, n_members, scored_on, result.holdout.scored_folds(), result.predictions
     )
     plan = job.arrays.plan
     trained_until = None
@@ -103,3 +100,17 @@ def fit_job(job: Job, deadline: float = math.inf, checkpoint: Checkpoint | None 
         trained_until=trained_until,
     )
     return Model(artifact, training.network)
+
+
+def _describe_scored(job: Job, holdout: Holdout) -> str:
+    if holdout.is_by_time:
+        return "latest examples, by a member that learned only from earlier ones"
+    words = "held-out rows, each by a member that never saw it"
+    if job.arrays.plan.forecast:
+        return (
+            f"{words}. There is too little history to test by date, so that member learned from "
+            "the same and later windows, and the scores may be too high"
+        )
+    if job.arrays.plan.is_timed:
+        return f"{words}. They are drawn at random, because their dates cannot be split"
+    return words

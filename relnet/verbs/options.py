@@ -98,8 +98,12 @@ class Options:
     ] = None
     repeats: Annotated[
         int,
-        About("Cross-validate this many times, with different folds.", "R", ("evaluate",)),
+        About("Cross-validate this many times, with different random folds.", "R", ("evaluate",)),
     ] = 1
+    shuffle: Annotated[
+        bool,
+        About("Deal dated rows into random folds, instead of by date.", verbs=("evaluate",)),
+    ] = False
     split: Annotated[
         str | None,
         About("A column of train/val/test values or fold numbers.", "COLUMN", ("evaluate",)),
@@ -111,7 +115,7 @@ class Options:
     held_out_file: Annotated[
         str | Path | None,
         About(
-            "Write the held-out predictions, as .csv or .parquet.",
+            "Write the held-out predictions and their labels, as .csv or .parquet.",
             "FILE",
             ("evaluate",),
             keyword="out",

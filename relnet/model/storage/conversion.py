@@ -23,7 +23,7 @@ from relnet.model.summary import Summary
 from relnet.network.config import NetworkConfig
 from relnet.plan.tree import Edge, Node, Plan
 from relnet.tasks.kinds import TASK_KINDS
-from relnet.training.held_out import HeldOut, HeldOutSample
+from relnet.training.held_out import HeldOut, HeldOutSample, ScoredSplit
 
 NamedArrays = dict[str, NDArray[Any]]
 Converted = TypeVar("Converted")
@@ -63,6 +63,9 @@ def to_stored(artifact: ModelArtifact, model_id: str) -> tuple[format2.Document,
     }
     for field in format2.SAMPLE_FIELDS:
         arrays[f"held_out/sample/{field}"] = getattr(held_out.sample, field)
+    if held_out.split is not None:
+        for field in format2.SPLIT_FIELDS:
+            arrays[f"held_out/split/{field}"] = getattr(held_out.split, field)
     networks = ensemble.members + held_out.validation_members
     for position, name in enumerate(document.weights):
         arrays[f"weights/{position}"] = np.stack([network[name] for network in networks])
@@ -95,11 +98,19 @@ def from_stored(document: format2.Document, arrays: NamedArrays) -> ModelArtifac
             validation_members=networks[document.n_members :],
             labels=arrays["held_out/labels"],
             predictions=arrays["held_out/predictions"],
+            split=_load_split(arrays),
         ),
         trained_on=arrays["trained_on"],
         trained_until=document.trained_until,
         saved_id=document.id,
     )
+
+
+def _load_split(arrays: NamedArrays) -> ScoredSplit | None:
+    names = {field: f"held_out/split/{field}" for field in format2.SPLIT_FIELDS}
+    if arrays.keys().isdisjoint(names.values()):
+        return None
+    return ScoredSplit(**{field: arrays[name] for field, name in names.items()})
 
 
 def _store_node(node: Node) -> format2.Node:

@@ -67,7 +67,7 @@ def migrate(old: Json, old_arrays: NamedArrays, digest: str) -> tuple[Json, Name
         ],
         "weights": old["weights"],
         "n_members": old["members"],
-        "summary": old["summary"],
+        "summary": _summary(old["summary"]),
         "trained_until": old["trained_until"],
     }
     return document, _arrays(old_arrays, len(old["vocabularies"]))
@@ -84,6 +84,11 @@ def _arrays(old: NamedArrays, n_nodes: int) -> NamedArrays:
         for old_field, field in SCALE_FIELDS.items():
             arrays[f"scales/{node}/{field}"] = old[f"scales/{node}/{old_field}"]
     return arrays
+
+
+def _summary(old: Json) -> Json:
+    task = old["task"] | {"label_parent": None}
+    return old | {"task": task, "last_window": None, "by_date": []}
 
 
 def _architecture(design: Json) -> Json:

@@ -8,6 +8,7 @@ means. Once a format is released, any change to it is a new format with a migrat
     scales/<i>/<field>            the scales of the i-th node, in the order of `Document.encoders`
     held_out/{labels,predictions} the examples behind the model's scores
     held_out/sample/<field>       the examples on which importance is measured
+    held_out/split/<field>        the scored and the training examples, if the model recorded them
 """
 
 from typing import Any, Literal
@@ -17,6 +18,15 @@ import msgspec
 FORMAT = 2
 SCALE_FIELDS = ("mean", "inv_std", "bin_starts", "inv_bin_widths")
 SAMPLE_FIELDS = ("fingerprints", "cutoffs", "labels", "first_outputs", "network_ids")
+SPLIT_FIELDS = (
+    "test_fingerprints",
+    "test_cutoffs",
+    "test_members",
+    "training_fingerprints",
+    "training_cutoffs",
+    "training_labels",
+    "train_mask",
+)
 
 LabelValue = str | bool | int | float
 Scores = dict[str, float]
@@ -140,6 +150,15 @@ class TaskSummary(_Record):
     time: str
     undated_tables: tuple[str, ...]
     table_classes: dict[str, list[str]]
+    label_parent: str | None
+
+
+class DateScores(_Record):
+    date: str
+    examples: int
+    metrics: Scores
+    trivial: Scores
+    last_window: Scores
 
 
 class Summary(_Record):
@@ -153,6 +172,8 @@ class Summary(_Record):
     giveaways: tuple[SuspectedLeak, ...]
     curve: tuple[float, ...]
     target_only: Scores | None
+    last_window: Scores | None
+    by_date: tuple[DateScores, ...]
 
 
 class Document(_Record):

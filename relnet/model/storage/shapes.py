@@ -41,6 +41,12 @@ def _check_held_out(artifact: ModelArtifact) -> None:
     _expect("the held-out predictions", len(held_out.predictions), len(held_out.labels))
     for name, array in vars(held_out.sample).items():
         _expect(f"the held-out {name}", array.shape, held_out.sample.labels.shape)
+    if (split := held_out.split) is not None:
+        for array in (split.test_fingerprints, split.test_cutoffs, split.test_members):
+            _expect("the scored examples", array.shape, held_out.labels.shape)
+        n_members = int(split.test_members.max(initial=0)) + 1
+        for array in (split.training_fingerprints, split.training_cutoffs, split.training_labels):
+            _expect("the training examples", (n_members, *array.shape), split.train_mask.shape)
     n_networks = len(artifact.ensemble.members) + len(held_out.validation_members)
     if held_out.sample.network_ids.max(initial=0) >= n_networks:
         raise ValueError("some of its networks are missing")
