@@ -26,6 +26,8 @@ from relnet.tasks.task import Task
 
 # Agreement is 0 where a parent's rows are as alike as any others, and 1 where they are the same.
 MIN_AGREEMENT = 0.6
+# Numbers also repeat by chance, so it takes more to believe that one names a parent.
+MIN_NUMBER_AGREEMENT = 0.75
 # Fewer parents than this are a lookup table, which new rows will use again.
 FEWEST_PARENTS = 30
 # So are parents that do not outnumber the rows of a typical one by this factor.
@@ -36,8 +38,8 @@ MAX_PARENT_SHARE = 0.2
 MIN_SIBLING_SHARE = 0.2
 # A grandparent must agree by this much more than parents that were merged at random would.
 MIN_GRANDPARENT_GAIN = 0.15
-# A number is a quantity if neighbouring values agree on the label this well.
-MIN_QUANTITY_AGREEMENT = 0.5
+# A number is a quantity if neighbouring values have this share of the agreement of equal ones.
+MIN_NEIGHBOUR_SHARE = 0.5
 SAMPLED_EXAMPLES = 200_000
 
 # A row's key is a hash of the values that name its parent, or this if it has none.
@@ -104,9 +106,10 @@ def _parents_with_a_label(
                 continue
             indicators = task.as_indicators(labels[sample])
             agreement = _agreement(keys[sample], indicators)
-            if agreement < MIN_AGREEMENT:
+            if agreement < (MIN_NUMBER_AGREEMENT if candidate.may_be_quantity else MIN_AGREEMENT):
                 continue
-            if not _is_quantity(database, candidate, rows[sample], indicators):
+            neighbours = _neighbour_agreement(database, candidate, rows[sample], indicators)
+            if neighbours < MIN_NEIGHBOUR_SHARE * agreement:
                 yield _Parent(candidate, rows, agreement, count)
 
 
@@ -185,16 +188,18 @@ def _agreement(keys: Keys, indicators: Floats) -> float:
     return float(1 - within / indicators.var(axis=0, ddof=1).sum())
 
 
-def _is_quantity(database: Database, candidate: _Candidate, rows: Ints, indicators: Floats) -> bool:
-    """Tell whether near values have near labels, as those of a price do and an id's do not."""
+def _neighbour_agreement(
+    database: Database, candidate: _Candidate, rows: Ints, indicators: Floats
+) -> float:
+    """Return how well near values agree on the label. Those of a price may, and ids do not."""
     if not candidate.may_be_quantity:
-        return False
+        return 0.0
     # This drops the signs of a currency, and keeps the order of dates.
     digits = f"regexp_replace({quote(candidate.columns[0])}::VARCHAR, '[^0-9.-]|\\b-', '', 'g')"
     (numbers,) = database.by_row(candidate.table, [f"coalesce(TRY_CAST({digits} AS DOUBLE), 0)"])
     _, firsts = np.unique(to_numpy(numbers)[rows], return_index=True)
     in_order = indicators[firsts]
-    if len(in_order) < 2:
-        return False
-    between_neighbours = np.square(np.diff(in_order, axis=0)).sum(axis=1).mean() / 2
-    return bool(between_neighbours <= (1 - MIN_QUANTITY_AGREEMENT) * in_order.var(axis=0).sum())
+    variance = in_order.var(axis=0).sum()
+    if variance == 0:
+        return 0.0
+    return float(1 - np.square(np.diff(in_order, axis=0)).sum(axis=1).mean() / (2 * variance))
