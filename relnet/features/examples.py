@@ -136,6 +136,8 @@ def _fill_missing_cutoffs(database: Database, plan: Plan, examples: Examples) ->
         "%d rows have no %s, and are scored at the end of the data.", is_undated.sum(), plan.cutoff
     )
     dated_edges = [edge for edge in plan.edges if edge.time_sources]
-    spans = [data_span(database, edge.table, edge.time_sources) for edge in dated_edges]
+    # The end of a period that is still open lies beyond the end of the data.
+    details = [edge for edge in dated_edges if not any(s.ends_period for s in edge.time_sources)]
+    spans = [data_span(database, edge.table, edge.time_sources) for edge in details or dated_edges]
     end = max((span.end for span in spans if span is not None), default=0)
     return replace(examples, cutoffs=np.where(is_undated, end, examples.cutoffs))

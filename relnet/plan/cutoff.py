@@ -44,7 +44,11 @@ def _resolve_cutoff(schema: Schema, times: Times, target: str, wanted: str) -> T
                 return TimeSource(target, column)
         return TimeSource(target, state_column(schema.database, target, name, "date"))
 
-    inherited = {str(time_source): time_source for time_source in times.inherited(target)}
+    inherited = {
+        str(date): date
+        for source in times.inherited(target)
+        for date in (TimeSource(source.table, source.column, source.links), times.start(source))
+    }
     if name := find_name(wanted, inherited):
         return inherited[name]
     choices = [*(column.name for column in times.dates(target)), *inherited, "none"]
@@ -69,9 +73,11 @@ def _infer_cutoff(schema: Schema, times: Times, root: Node) -> tuple[TimeSource 
         cutoff = _latest_inherited_date(schema, times, target)
     if cutoff is None:
         return None, f"no cutoff: {target} has no time column, so all linked rows are seen"
+    # What is predicted of a period is predicted before it.
+    cutoff = times.start(cutoff)
 
     is_beginning = names.names_a_beginning(cutoff.column.name)
-    if times.reliable(cutoff.table, MOSTLY_FILLED):
+    if times.filled_share(cutoff.table, cutoff.column) > MOSTLY_FILLED:
         histories = [path for path in dated_paths if _is_history(path, is_beginning)]
         if _is_preceded_by_history(schema, times, target, cutoff, histories):
             return cutoff, f"cutoff {cutoff}, found because linked rows precede it"
@@ -114,7 +120,7 @@ def _paths_to_dated_rows(times: Times, node: Node, path: _Path) -> Iterator[_Pat
 def _reaches_dated_rows(times: Times, edge: Edge) -> bool:
     if edge.upward:
         return times.reliable(edge.table) is not None
-    return times.column(edge.table) is not None
+    return bool(times.column(edge.table) or times.audit_stamp(edge.link))
 
 
 def _paths_down_self_links(root: Node) -> list[_Path]:
@@ -163,9 +169,11 @@ def _is_preceded_by_history(
     rows_with_history = set()
     for path in paths:
         joins, last_alias = chain_sql(database, [(edge.link, edge.upward) for edge in path], "t")
-        # The path ends at a table with a time column, whose timestamp needs no further joins.
-        _, timestamp = timestamp_sql(database, times.time_sources(path[-1].table), last_alias)
-        query = f'SELECT DISTINCT t.{ROW} FROM ({sample}) t {joins} WHERE {timestamp} < t."#cutoff"'
+        last = path[-1]
+        time_sources = times.time_sources(last.table, apart_from=None if last.upward else last.link)
+        time_joins, timestamp = timestamp_sql(database, time_sources, last_alias)
+        query = f"""SELECT DISTINCT t.{ROW} FROM ({sample}) t {joins} {time_joins}
+                    WHERE {timestamp} < t."#cutoff" """
         rows_with_history.update(database.rows(query))
         if len(rows_with_history) / len(sampled_rows) >= MIN_SHARE_WITH_HISTORY:
             return True

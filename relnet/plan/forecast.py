@@ -56,7 +56,9 @@ def plan_forecast(
     target = schema.database.table(str(settings.target)).name
     route = _best_route(schema, links, target, settings.over)
     table = route.tables[-1]
-    time_sources = times.time_sources(table)
+    # Rows further away are told apart by the dated rows that lie between them and the target.
+    owner = route.steps[0].link if len(route.steps) == 1 else None
+    time_sources = times.time_sources(table, owner=owner)
     if not time_sources:
         raise RelnetError(
             f"The rows of {table} have no date, nor do they belong to dated rows. Choose another "

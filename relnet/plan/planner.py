@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from relnet.errors import RelnetError, option
 from relnet.plan.cutoff import choose_cutoff
+from relnet.plan.dating import describe_time_sources, undated_tables
 from relnet.plan.forecast import plan_forecast
 from relnet.plan.node_inputs import with_inputs
 from relnet.plan.paths import PathFinder
@@ -81,7 +82,8 @@ class _Planner:
         root = with_time_sources(self._times, root, is_timed, cutoff.links if cutoff else ())
 
         root, tables, unused = self._choose_columns(root)
-        undated = [name for name in tables if is_timed and not self._times.column(name)]
+        undated = undated_tables(self._times, root) if is_timed else []
+        timing += describe_time_sources(self._times, root) if is_timed else ""
         plan, unread = self._rules.restrict(
             Plan(root, tables, cutoff, forecast, timing, tuple(undated))
         )

@@ -48,7 +48,7 @@ def _with_cutoff(times: Times, above: Node, edge: Edge) -> Edge:
         # The target's row, and a row reached downward, have passed the cutoff already.
         has_passed_cutoff = above.edge is None or not above.edge.upward
         apart_from = edge.link if has_passed_cutoff else None
-        time_sources = times.time_sources(edge.table, apart_from)
+        time_sources = times.time_sources(edge.table, apart_from, owner=edge.link)
     if time_sources and edge.cardinality == "S1":
         # A cutoff can hide the one row that the data always has.
         return replace(edge, time_sources=time_sources, cardinality="S01")

@@ -83,6 +83,8 @@ class Discovery:
             may_dangle = key_names.is_key_like(link.columns[0])
             if not self._checks.holds(link, MIN_SHARE_WITH_NAME, may_dangle):
                 continue
+            if candidate.match == NameMatch.QUALIFIED and self._checks.fits_only_first_keys(link):
+                continue
             parent_rank = self._checks.parent_rank(link.parent, link.parent_columns)
             rank = _Rank(candidate.match, parent_rank)
             if best_rank is None or rank > best_rank:

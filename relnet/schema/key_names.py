@@ -2,8 +2,9 @@
 
 from enum import IntEnum
 from functools import cache
+from itertools import takewhile
 
-from relnet.schema.names import ID_WORDS, words
+from relnet.schema.names import ID_WORDS, KIND_WORDS, WORDS_ENDING_IN_ID, words
 
 KEY_WORDS = ID_WORDS | {"code", "no", "nr", "num", "number", "ref"}
 # These words say nothing about which table a column belongs to.
@@ -31,9 +32,11 @@ class NameMatch(IntEnum):
 
     NONE = 0
     WEAK = 1
-    PARTIAL = 2
-    SAME_KEY = 3
-    NAMES_PARENT = 4
+    # Other words follow the parent's name: `team_home_id` is a team, but `team_city_id` is not.
+    QUALIFIED = 2
+    PARTIAL = 3
+    SAME_KEY = 4
+    NAMES_PARENT = 5
 
 
 @cache
@@ -44,6 +47,8 @@ def terms(name: str) -> tuple[str, ...]:
     """
     singulars = [_singular(word) for word in words(name) if not word.isdigit()]
     *leading, last = singulars or [name]
+    if last in WORDS_ENDING_IN_ID:
+        return (*leading, last)
     for ending in ("id", "key"):
         # Short words such as "paid" and "grid" end that way by chance.
         if last.endswith(ending) and len(last) > len(ending) + 2:
@@ -102,11 +107,28 @@ def name_match(column: str, table: str, parent: str, key: str) -> NameMatch:
     if is_key_like(column) and is_key_like(key):
         parent_terms = _table_terms(parent)
         contains_key = len(key_terms) > 1 and _contains(column_terms, key_terms)
-        if contains_key or _contains(column_terms, parent_terms):
+        if contains_key:
             return NameMatch.PARTIAL
+        if _contains(column_terms, parent_terms):
+            return _match_by_later_words(column_terms, parent_terms)
         if is_generic(key) and stem(column) in parent_terms:
             return NameMatch.WEAK
     return NameMatch.NONE
+
+
+def _match_by_later_words(
+    column_terms: tuple[str, ...], parent_terms: tuple[str, ...]
+) -> NameMatch:
+    """Rate a name that contains its parent's by the words between that and `id`.
+
+    The last noun says what a name is about: `parent_post_id` a post, but `post_type_id` a type.
+    """
+    backwards = takewhile(lambda term: term != parent_terms[-1], reversed(column_terms))
+    later_terms = list(backwards)[::-1]
+    qualifiers = list(takewhile(lambda term: term not in KEY_WORDS, later_terms))
+    if not qualifiers:
+        return NameMatch.PARTIAL
+    return NameMatch.NONE if qualifiers[-1] in KIND_WORDS else NameMatch.QUALIFIED
 
 
 def _table_terms(table: str) -> tuple[str, ...]:

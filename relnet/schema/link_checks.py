@@ -86,9 +86,19 @@ class LinkChecks:
         if child is None or parent is None:
             return self.is_repeating_text(link)
         is_inside = parent.low <= child.low < child.high <= parent.high
-        # References reach well into their parent's keys. A quantity only fits their start.
-        reaches_middle = child.high >= (parent.low + parent.high) / 2
-        return is_inside and reaches_middle and not names.names_a_measure(link.columns[0])
+        is_measure = names.names_a_measure(link.columns[0])
+        return is_inside and not is_measure and not self.fits_only_first_keys(link)
+
+    def fits_only_first_keys(self, link: Link) -> bool:
+        """Tell whether the child's integers stop short of the middle of the parent's.
+
+        References reach well into their parent's keys. A quantity or a code only fits their start.
+        """
+        child = self._integer_profile(link.table, link.columns[0])
+        parent = self._integer_profile(link.parent, link.parent_columns[0])
+        if child is None or parent is None:
+            return False
+        return child.high < (parent.low + parent.high) / 2
 
     def _is_reversed(self, link: Link) -> bool:
         """Tell whether the link is one-to-one, and its child would make the better parent."""

@@ -3,10 +3,19 @@
 import re
 from itertools import pairwise
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
+# A word is the plural of an acronym, an acronym, an ordinary word or a number.
+_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 
 # fmt: off
 ID_WORDS = {"id", "key", "uuid", "guid", "pk", "fk", "sk"}
+WORDS_ENDING_IN_ID = {
+    "valid", "invalid", "grid", "hybrid", "bid", "mid", "kid", "lid", "solid", "liquid", "fluid",
+    "lipid", "humid", "arid", "rapid", "rigid", "turbid", "morbid", "comorbid", "covid", "pyramid",
+}
+KIND_WORDS = {
+    "type", "subtype", "kind", "status", "state", "group", "category", "subcategory", "class",
+    "segment", "tier", "level", "grade", "role", "priority", "stage", "reason", "method",
+}
 CODE_WORDS = {"code", "zip", "zipcode", "postcode", "phone", "fax", "sku", "isbn", "ean", "iban"}
 NUMBERING_WORDS = {"no", "nr", "num", "number", "index", "idx", "row", "serial", "ref", "account"}
 PERSON_WORDS = {"surname", "forename", "firstname", "lastname", "fullname", "username", "email"}
@@ -54,7 +63,8 @@ def names_a_numbering(name: str) -> bool:
     parts = words(name)
     first, last = parts[0], parts[-1]
     # Ordinary words such as "paid", "void" and "acid" also end in "id".
-    if last.endswith("id") and not last.endswith(("aid", "oid", "cid")):
+    is_ordinary = last in WORDS_ENDING_IN_ID or last.endswith(("aid", "oid", "cid"))
+    if last.endswith("id") and not is_ordinary:
         return True
     # A name such as `num_children` counts things instead.
     if first in ("num", "number", "no") and len(parts) > 1:
@@ -90,9 +100,14 @@ def plainly_names_a_date(name: str) -> bool:
     return words(name)[-1] in ("date", "at", "on")
 
 
-def names_an_audit_or_birth(name: str) -> bool:
-    """Tell whether a date such as `last_update` or `dob` says nothing of when its row was made."""
-    return not (AUDIT_WORDS | BIRTH_WORDS).isdisjoint(words(name))
+def names_an_audit_stamp(name: str) -> bool:
+    """Tell whether a date such as `last_update` may be rewritten after its row was made."""
+    return not AUDIT_WORDS.isdisjoint(words(name))
+
+
+def names_a_birth(name: str) -> bool:
+    """Tell whether a date such as `dob` is a birth, which says nothing of when its row was made."""
+    return not BIRTH_WORDS.isdisjoint(words(name))
 
 
 def names_a_beginning(name: str) -> bool:

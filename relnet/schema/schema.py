@@ -48,6 +48,10 @@ class Schema:
         links = self._stated_links + inferred
         return sorted(links, key=lambda link: (link.table, link.parent, link.columns))
 
+    def is_target(self, name: str) -> bool:
+        """Tell whether the task's examples are rows of this table."""
+        return name == self._target
+
     def doubtful_links(self) -> list[Link]:
         """Return the links that only values suggest. They are not used until they are stated."""
         return self._discovery.doubtful(self.links)

@@ -1,53 +1,47 @@
 """When a row came to be: by its table's time column, or by the dated row that it belongs to."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import replace
+from functools import cache
 
-from relnet.schema import names, values
+from relnet.schema import names
 from relnet.schema.columns import Column, column_sql, judge_columns, state_column
-from relnet.schema.links import join_condition
+from relnet.schema.periods import Periods
 from relnet.schema.schema import Schema
+from relnet.schema.time_choice import MOST_ROWS, TimeChoice, TimeChooser
+from relnet.schema.timestamps import NEG_INF_TIME, POS_INF_TIME, TimeSource, timestamp_sql
 from relnet.settings import as_list
 from relnet.sources.catalog import Link
-from relnet.sources.database import Database
-from relnet.sources.sql import ROW, quote
+from relnet.sources.sql import quote
 
-# This is the timestamp of a NULL date, which is later than any cutoff.
-POS_INF_TIME = 2**62
-# This is the timestamp of a row that belongs to no dated row, which is earlier than any cutoff.
-NEG_INF_TIME = -POS_INF_TIME
+__all__ = ["MOSTLY_FILLED", "NEG_INF_TIME", "POS_INF_TIME", "TimeSource", "Times", "timestamp_sql"]
+
 # A date can serve as a cutoff if more than this share of the rows have it.
 MOSTLY_FILLED = 0.9
 # A row inherits a date across at most this many links.
 INHERITED_HOPS = 3
-
-
-@dataclass(frozen=True)
-class TimeSource:
-    """A date column, of the row itself or of the row that these links lead up to."""
-
-    table: str
-    column: Column
-    links: tuple[Link, ...] = ()
-
-    def __str__(self) -> str:
-        return f"{self.table}.{self.column.name}"
-
-
-class TimestampSql(NamedTuple):
-    """SQL for a row's timestamp, and the joins that it needs in the FROM clause."""
-
-    joins: str
-    timestamp: str
+# A parent with more rows below it than this, on average, is older than they are, as a shop is.
+MAX_ROWS_MADE_TOGETHER = 32
 
 
 class Times:
-    """The time column of each table, and the dates that rows inherit along `links`."""
+    """The time column of each table, and the dates that rows inherit along `links`.
 
-    def __init__(self, schema: Schema, links: list[Link]) -> None:
+    The `barred` pairs of a table and a column date no rows, unless the user states that they do.
+    """
+
+    def __init__(
+        self, schema: Schema, links: list[Link], barred: frozenset[tuple[str, str]] = frozenset()
+    ) -> None:
         self._schema = schema
         self._links = links
-        self._time_columns: dict[str, Column | None] = {}
+        self._barred = barred
+        self._chooser = TimeChooser(schema, links, self.reliable)
+        self._periods = Periods(schema, links, self._detail_time_sources)
+        self._choices: dict[str, TimeChoice] = {}
+        self._time_sources: dict[str, TimeSource | None] = {}
+        # Many paths ask about the same table.
+        self._usable_dates = cache(self._find_usable_dates)
+        self._audit_stamp = cache(self._choose_audit_stamp)
 
     def dates(self, table: str) -> list[Column]:
         """Return every date column of a table.
@@ -65,14 +59,26 @@ class Times:
         return [column for column in (attributes | keys).values() if column.kind == "date"]
 
     def column(self, table: str) -> Column | None:
-        """Return the column that tells when a table's rows came to be, if it has one."""
-        if table not in self._time_columns:
-            # The choice is stored before it is checked, because the check asks for it again.
-            self._time_columns[table] = self._choose_time_column(table)
-            if self._has_only_a_rare_ending(table) and self.inherited(table):
-                # An item is as old as its order, not as its rare `returned_at`.
-                self._time_columns[table] = None
-        return self._time_columns[table]
+        """Return the column that tells when a table's rows came to be, if it has one.
+
+        An audit stamp is none, unless the user states it.
+        """
+        column = self._choice(table).column
+        # With a single date, there is no end of a period to look for.
+        if column is None or len(self._usable_dates(table)) == 1:
+            return column
+        time_source = self._time_source(table)
+        return time_source.column if time_source else None
+
+    def start(self, time_source: TimeSource) -> TimeSource:
+        """Return the date on which a time source's period starts, or else the date as it stands."""
+        column = self._choice(time_source.table).column
+        assert column is not None
+        return TimeSource(time_source.table, column, time_source.links)
+
+    def passed_over(self, table: str) -> tuple[str, ...]:
+        """Say in words why each date that is earlier than the time column does not date a table."""
+        return self._choice(table).passed_over
 
     def filled_share(self, table: str, column: Column) -> float:
         """Return the share of a table's rows that have a value in this column."""
@@ -83,21 +89,37 @@ class Times:
         (n_filled,) = database.row(f"SELECT count({timestamp}) FROM {quote(table)}")
         return n_filled / database.row_count(table)
 
-    def reliable(self, table: str, share: float = 0.5) -> TimeSource | None:
+    def reliable(self, table: str, share: float = MOST_ROWS) -> TimeSource | None:
         """Return a table's time column if more than `share` of its rows have a date there.
 
         A date that most rows lack marks something that befell them, not their beginning.
         """
-        column = self.column(table)
-        if column and self.filled_share(table, column) > share:
-            return TimeSource(table, column)
+        time_source = self._time_source(table)
+        if time_source and self.filled_share(table, time_source.column) > share:
+            return time_source
         return None
 
-    def time_sources(self, table: str, apart_from: Link | None = None) -> tuple[TimeSource, ...]:
-        """Return a table's time column, or else its inherited dates, of which the latest counts."""
-        if column := self.column(table):
-            return (TimeSource(table, column),)
-        return self.inherited(table, apart_from)
+    def time_sources(
+        self, table: str, apart_from: Link | None = None, owner: Link | None = None
+    ) -> tuple[TimeSource, ...]:
+        """Return a table's time column, or else its inherited dates, of which the latest counts.
+
+        `owner` is the link down which the rows are reached, and is `apart_from` unless given.
+        Only where there is one can an audit stamp be among the dates.
+        """
+        if time_source := self._time_source(table):
+            return (time_source,)
+        inherited = self.inherited(table, apart_from)
+        owner = owner or apart_from
+        stamp = self.audit_stamp(owner) if owner else None
+        return (*inherited, stamp) if stamp else inherited
+
+    def audit_stamp(self, owner: Link) -> TimeSource | None:
+        """Return the audit stamp that dates the sets below a link, if nothing better does.
+
+        A row is never newer than its stamp, so the stamp may hide it too long, but cannot leak it.
+        """
+        return self._audit_stamp(owner)
 
     def inherited(
         self, table: str, apart_from: Link | None = None, via: tuple[Link, ...] = ()
@@ -113,94 +135,79 @@ class Times:
                 continue
             links = (*via, link)
             if parent_time := self.reliable(link.parent):
-                time_sources.append(TimeSource(link.parent, parent_time.column, links))
+                time_sources.append(replace(parent_time, links=links))
             elif len(links) < INHERITED_HOPS:
                 time_sources.extend(self.inherited(link.parent, via=links))
         return tuple(time_sources)
 
-    def _has_only_a_rare_ending(self, table: str) -> bool:
-        """Tell whether the inferred time column marks an ending that most rows have not had."""
-        column = self.column(table)
-        if column is None or self._schema.stated[table].time:
-            return False
-        return names.names_an_ending(column.name) and not self.reliable(table)
+    def _time_source(self, table: str) -> TimeSource | None:
+        """Return the table's own time source, which for a summary is the end of its period."""
+        if table not in self._time_sources:
+            column = self._choice(table).column
+            time_source = TimeSource(table, column) if column else None
+            # It is stored before it is checked, because the check may ask for it again.
+            self._time_sources[table] = time_source
+            if time_source and not self._schema.stated[table].time:
+                time_source = self._periods.known_from(time_source, self._usable_dates(table))
+            self._time_sources[table] = time_source
+        return self._time_sources[table]
 
-    def _choose_time_column(self, table: str) -> Column | None:
+    def _choice(self, table: str) -> TimeChoice:
+        if table not in self._choices:
+            # Where links form a cycle, the table inherits nothing from itself meanwhile.
+            self._choices[table] = TimeChoice(None)
+            self._choices[table] = self._choose_time_column(table)
+            self._time_sources.pop(table, None)
+        return self._choices[table]
+
+    def _choose_time_column(self, table: str) -> TimeChoice:
         """Return the stated time column, or else the earliest date that can mark a row's making."""
-        stated = self._schema.stated[table]
-        if stated.time == "none":
-            return None
-        dates = self.dates(table)
-        if stated.time:
-            for column in dates:
-                if column.name == stated.time:
-                    return column
-            return state_column(self._schema.database, table, stated.time, "date")
-        candidates = [
+        stated = self._schema.stated[table].time
+        if stated == "none":
+            return TimeChoice(None)
+        if stated:
+            for column in self.dates(table):
+                if column.name == stated:
+                    return TimeChoice(column)
+            return TimeChoice(state_column(self._schema.database, table, stated, "date"))
+        choice = self._chooser.choose(table, self._usable_dates(table))
+        if choice.column and self._is_rare_ending(table, choice.column) and self.inherited(table):
+            # An item is as old as its order, not as its rare `returned_at`.
+            return choice._replace(column=None)
+        return choice
+
+    def _is_rare_ending(self, table: str, column: Column) -> bool:
+        """Tell whether a date marks an ending that most rows have not had."""
+        return names.names_an_ending(column.name) and self.filled_share(table, column) <= MOST_ROWS
+
+    def _find_usable_dates(self, table: str) -> list[Column]:
+        """Return the dates that could tell when a row is known, audit stamps among them."""
+        known_in_advance = as_list(self._schema.stated[table].known_in_advance)
+        return [
             column
-            for column in dates
+            for column in self.dates(table)
             if column.spans_days
-            and not names.names_an_audit_or_birth(column.name)
-            and column.name not in as_list(stated.known_in_advance)
+            and not names.names_a_birth(column.name)
+            and column.name not in known_in_advance
+            and (table, column.name) not in self._barred
         ]
-        if not candidates:
+
+    def _choose_audit_stamp(self, owner: Link) -> TimeSource | None:
+        table = owner.table
+        if self._schema.stated[table].time or self.column(table):
             return None
-        return self._most_often_earliest(table, candidates)
+        stamp = self._chooser.choose_audit_stamp(owner, self._usable_dates(table))
+        if stamp is None:
+            return None
+        row_count = self._schema.database.row_count
+        for source in self.inherited(table, apart_from=owner):
+            # An item is as old as its order, whenever it was last touched.
+            if row_count(table) <= MAX_ROWS_MADE_TOGETHER * row_count(source.table):
+                return None
+        return TimeSource(table, stamp)
 
-    def _most_often_earliest(self, table: str, dates: list[Column]) -> Column:
-        if len(dates) == 1:
-            return dates[0]
-        database = self._schema.database
-        timestamps = ", ".join(
-            f"{column_sql(database, table, column)} AS c{i}" for i, column in enumerate(dates)
-        )
-        n_rows_earliest = database.row(
-            f"""SELECT count_if(COLUMNS('^c') = earliest) FROM
-                (SELECT *, least(*COLUMNS(*)) AS earliest
-                 FROM (SELECT {timestamps} FROM {quote(table)}))"""
-        )
-        return dates[n_rows_earliest.index(max(n_rows_earliest))]
-
-
-def timestamp_sql(
-    database: Database, time_sources: tuple[TimeSource, ...], alias: str, as_seen: bool = True
-) -> TimestampSql:
-    """Return SQL for the timestamp of the row `alias`, which is the latest of its time sources.
-
-    It is POS_INF_TIME where a date is NULL or a link dangles, and NULL where every link is NULL.
-    `as_seen` moves a date with no time of day to that day's end.
-    """
-    joins = []
-    timestamps = []
-    for number, time_source in enumerate(time_sources):
-        row = alias
-        null_links = []
-        for hop, link in enumerate(time_source.links):
-            parent = f"{alias}_{number}_{hop}"
-            condition = join_condition(database, link, row, parent)
-            joins.append(f"LEFT JOIN {quote(link.parent)} {parent} ON {condition}")
-            null_links.append(_is_null_link_sql(database, link, row))
-            row = parent
-        timestamp = column_sql(database, time_source.table, time_source.column, row)
-        if as_seen:
-            timestamp = _end_of_day_sql(timestamp)
-        is_unlinked = " OR ".join(null_links) or "false"
-        timestamps.append(
-            f"CASE WHEN NOT ({is_unlinked}) THEN coalesce({timestamp}, {POS_INF_TIME}) END"
-        )
-    return TimestampSql(" ".join(joins), f"greatest({', '.join(timestamps)})")
-
-
-def _is_null_link_sql(database: Database, link: Link, alias: str) -> str:
-    """Return a condition that holds where the row `alias` exists and its link names no parent."""
-    null_keys = []
-    for column in link.columns:
-        key = values.as_key(f"{alias}.{quote(column)}", database.stored_type(link.table, column))
-        null_keys.append(f"{key} IS NULL")
-    return f"({alias}.{ROW} IS NOT NULL AND ({' OR '.join(null_keys)}))"
-
-
-def _end_of_day_sql(timestamp: str) -> str:
-    """Move a timestamp at midnight to the last microsecond of its day, and leave any other."""
-    is_midnight = f"({timestamp}) % {values.DAY} = 0"
-    return f"({timestamp}) + CASE WHEN {is_midnight} THEN {values.DAY - 1} ELSE 0 END"
+    def _detail_time_sources(self, owner: Link) -> tuple[TimeSource, ...]:
+        """Return the dates, as they stand, of the rows below a link that a summary may add up."""
+        if column := self._choice(owner.table).column:
+            return (TimeSource(owner.table, column),)
+        return self.inherited(owner.table, apart_from=owner)

@@ -21,6 +21,8 @@ WORD_PATTERN = (
 WORD_BUCKETS = 2**22
 SUMMARIES = [(name, None) for name in ("sum", "min", "max", "mean")]
 LATEST_MEANS = [("mean", n_rows) for n_rows in (1, 4, 16)]
+# Format 1 took every date as it stood.
+NO_PERIOD = {"ends_period": False, "shift": ""}
 
 # These map the old names of fields to the new ones.
 PLAN_FIELDS = {"clocks": "time_sources", "spelling": "format"}
@@ -115,7 +117,9 @@ def _renamed(value: Any) -> Any:
     if isinstance(value, list):
         return [_renamed(item) for item in value]
     if isinstance(value, dict):
-        return {PLAN_FIELDS.get(name, name): _renamed(item) for name, item in value.items()}
+        renamed = {PLAN_FIELDS.get(name, name): _renamed(item) for name, item in value.items()}
+        is_time_source = renamed.keys() == {"table", "column", "links"}
+        return renamed | NO_PERIOD if is_time_source else renamed
     return value
 
 

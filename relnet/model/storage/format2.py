@@ -56,6 +56,8 @@ class TimeSource(_Record):
     table: str
     column: Column
     links: tuple[Link, ...]
+    ends_period: bool
+    shift: str
 
 
 class Edge(_Record):
