@@ -1,3 +1,5 @@
+import gc
+import os
 import shutil
 
 import pytest
@@ -7,6 +9,10 @@ from hypothesis import settings
 
 import relnet
 from relnet.cli.commands import main
+
+# The tests compile many small programs and run each only briefly, so quick compiling pays.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
+gc.set_threshold(200_000)  # The `relnet` program does the same, for the same reason.
 
 settings.register_profile("quick", max_examples=15, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

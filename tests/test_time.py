@@ -264,3 +264,14 @@ def test_replies_to_a_dated_post_get_a_question():
     path = write_sqlite("t.db", {table: rows(n, days(n), n // 3, n % 2)})
     with pytest.raises(relnet.RelnetError, match="time='created'"):
         plan_of(path, target="post", label="y")
+
+
+@pytest.mark.parametrize(("name", "cutoff"), [("opened", "t.opened"), ("signup_date", None)])
+def test_a_single_table_of_events_is_cut_off_at_their_dates(name, cutoff):
+    n = np.arange(30)
+    table = f"t(id INTEGER PRIMARY KEY, {name} DATE, closed DATE, y)"
+    path = write_sqlite("t.db", {table: rows(n, days(n), days(n + 1 + n % 2 * 9), n % 2)})
+    plan = plan_of(path, target="t", label="y")
+    assert (plan.cutoff and str(plan.cutoff)) == cutoff
+    is_hidden = np.isnan(seen_by(path, plan)["t"][0][:, 3])
+    assert is_hidden.tolist() == [cutoff is not None] * 30

@@ -6,6 +6,7 @@ from relnet.errors import RelnetError, option
 from relnet.hindsight.audit import Hindsight
 from relnet.hindsight.samples import Source
 from relnet.plan.cutoff import choose_cutoff
+from relnet.plan.dating import describe_time_sources, undated_tables
 from relnet.plan.forecast import plan_forecast
 from relnet.plan.node_inputs import with_inputs
 from relnet.plan.paths import PathFinder
@@ -90,7 +91,7 @@ class _Planner:
         # A link that is ignored still dates its rows.
         tables = self._schema.database.tables
         dating = [link for link in links if not holds_predictions(tables[link.parent])]
-        self._times = Times(self._schema, dating)
+        self._times = Times(self._schema, dating, barred=frozenset(from_future))
 
     def _draft(self) -> tuple[Plan, list[LeftOut]]:
         """Plan the tree, the cutoff and the columns, with what is known of the future so far."""
@@ -115,8 +116,12 @@ class _Planner:
         root = with_time_sources(self._times, root, is_timed, self._hindsight.late_links, to_cutoff)
 
         root, tables, unused = self._choose_columns(root)
-        undated = [name for name in tables if is_timed and not self._times.column(name)]
-        return Plan(root, tables, cutoff, forecast, timing, tuple(undated)), unused + unused_paths
+        plan = Plan(root, tables, cutoff, forecast, timing)
+        if is_timed:
+            timing += describe_time_sources(self._times, root)
+            undated = tuple(undated_tables(self._times, root))
+            plan = replace(plan, timing=timing, undated_tables=undated)
+        return plan, unused + unused_paths
 
     def _can_follow(self, forecast: Forecast) -> bool:
         """Say whether the rows that a forecast aggregates may also be inputs."""
