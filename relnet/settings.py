@@ -16,9 +16,15 @@ TaskKind = Literal["binary", "multiclass", "regression"]
 NetworkName = Literal["auto", "option1", "option2", "bpmip", "minn"]
 CellName = Literal["elman", "jordan", "williams-zipser"]
 TrainerName = Literal["gradient", "evolution"]
-StatedKind = Literal[
-    "number", "category", "text", "date", "date-dmy", "date-mdy", "number-point", "number-comma"
-]
+# fmt: off
+STATED_KINDS = (
+    "number", "number-point", "number-comma", "category", "text", "date", "date-dmy", "date-mdy",
+    "date-ymd", "date-days", "date-seconds", "date-milliseconds", "date-microseconds",
+    "date-nanoseconds", "date-ticks", "date-filetime",
+)
+# fmt: on
+# This is one of STATED_KINDS, or a strptime format such as "date-%d/%m/%Y".
+StatedKind = str
 LabelValue = str | bool | int | float
 Names = str | list[str]
 # Only these networks have a `cell` and a `trainer`.
@@ -43,6 +49,14 @@ class TableSetting(msgspec.Struct, forbid_unknown_fields=True):
     kinds: dict[str, StatedKind] = {}
     time: str | None = None
     known_in_advance: Names = []
+
+    def __post_init__(self) -> None:
+        for kind in self.kinds.values():
+            if kind not in STATED_KINDS and not (kind.startswith("date-") and "%" in kind):
+                raise ValueError(
+                    f"The kind '{kind}' is neither a format such as 'date-%d/%m/%Y' nor one of "
+                    + ", ".join(STATED_KINDS)
+                )
 
 
 class Settings(msgspec.Struct, forbid_unknown_fields=True):

@@ -1,6 +1,7 @@
 """Examples are target rows, each perhaps with a cutoff. This module reads the ones to score."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,10 +16,12 @@ from relnet.features.tables import to_numpy
 from relnet.features.target_rows import CHOSEN, select_target_rows
 from relnet.features.windows import end_of_data
 from relnet.plan.tree import Forecast, Plan
-from relnet.schema import values
+from relnet.schema.columns import Column, column_sql, redetect_format
 from relnet.schema.span import data_span
+from relnet.schema.spellings import DAY_COUNT
 from relnet.schema.times import POS_INF_TIME
 from relnet.sources.database import Database
+from relnet.sources.sql import literal
 
 log = logging.getLogger("relnet")
 
@@ -82,7 +85,7 @@ def examples_to_score(
         raise RelnetError(
             f"{option('at')} needs a model with a cutoff or a forecast. Leave it out."
         )
-    cutoff = _parse_timestamp(database, at) if at else None
+    cutoff = _parse_timestamp(database, plan, at) if at else None
 
     time_source = plan.forecast.beginning if plan.forecast else plan.cutoff
     known_columns = list(plan.tables[plan.target].columns)
@@ -96,14 +99,20 @@ def examples_to_score(
     return _fill_missing_cutoffs(database, plan, examples)
 
 
-def _parse_timestamp(database: Database, text: str) -> int:
-    """Return a date or a time in microseconds, read in the same way as a stored one."""
-    query = f"SELECT {values.as_timestamp('v', 'VARCHAR')} FROM (SELECT ? AS v)"
-    (timestamp,) = database.row(query, [text])
+def _parse_timestamp(database: Database, plan: Plan, text: str) -> int:
+    """Return a date or a time in microseconds, read in the same way as the model's own dates."""
+    source = plan.forecast.time_sources[0] if plan.forecast else plan.cutoff
+    assert source is not None
+    database.create_table("#at", f"(SELECT {literal(text)} AS moment)")
+    timestamp = None
+    with suppress(RelnetError):
+        column = Column("moment", "date", source.column.format, at_start=True)
+        query = column_sql(database, "#at", redetect_format(database, "#at", column))
+        (timestamp,) = database.row(f'SELECT {query} FROM "#at"')
     if timestamp is None:
-        raise RelnetError(
-            f"Cannot read {option('at')} {text}. Write it as 2024-06-30, or '2024-06-30 14:00'."
-        )
+        is_count = source.column.format == DAY_COUNT
+        form = f"a count like {source}" if is_count else "2024-06-30, or '2024-06-30 14:00'"
+        raise RelnetError(f"Cannot read {option('at')} {text}. Write it as {form}.")
     return timestamp
 
 

@@ -22,6 +22,7 @@ def typed_rows(database: Database, table: str, known: list[Column], expression: 
     """Return a subquery in which the numbers and dates that `expression` names have true types.
 
     `known` holds the columns whose kind has been judged already. Any other is judged here.
+    A month, a count of days and a part of a date are compared as they are stored.
     """
     known_by_name = {column.name.casefold(): column for column in known}
     replacements = []
@@ -38,19 +39,21 @@ def typed_rows(database: Database, table: str, known: list[Column], expression: 
 def _conversion_sql(database: Database, table: str, name: str, known: Column | None) -> str | None:
     """Return SQL that gives a column its true type, or None if it is stored with that type."""
     stored_type = database.stored_type(table, name)
-    if known is not None and known.kind in ("number", "date"):
+    if known is not None and (known.kind == "number" or known.is_plain_date):
         column = known
         is_input = True
     else:
         column = judge_column(database, table, name, trusted=True)
         is_input = False
 
+    if column.format == "yyyymm" and values.is_textual(stored_type):
+        return f"TRY_CAST({quote(name)} AS INTEGER)"
     if column.kind == "number" and values.is_textual(stored_type):
         if not is_input and column.format == "plain":
             # This may be a key, and a key can have more digits than a float holds.
             return f"TRY_CAST({quote(name)} AS DECIMAL(38, 9))"
         return column_sql(database, table, column)
-    if column.kind == "date" and not values.is_temporal(stored_type):
+    if column.is_plain_date and not values.is_temporal(stored_type):
         return f"make_timestamp({column_sql(database, table, column)})"
     return None
 

@@ -101,7 +101,7 @@ def _judge_label(
 ) -> _LabelColumn:
     """Decide whether the label is read as numbers or as text."""
     judged = judge_columns(database, table, [column], {}, trusted=(column,))[column]
-    if judged.kind in ("date", "unsupported"):
+    if judged.is_plain_date or judged.kind == "unsupported":
         raise RelnetError(
             f"{name} holds neither classes nor numbers. Choose another {option('label')}."
         )

@@ -34,7 +34,9 @@ def _needed_columns(plan: Plan) -> dict[str, list[str]]:
     needed: dict[str, list[str]] = defaultdict(list)
     for name, table in stored_tables.items():
         needed[name] += table.key
-        needed[name] += [column.name for column in table.columns if column.kind != "identity"]
+        for column in table.columns:
+            if column.kind != "identity":
+                needed[name] += column.parts or [column.name]
 
     time_sources = [source for edge in plan.edges for source in edge.time_sources]
     if plan.cutoff:
@@ -46,7 +48,7 @@ def _needed_columns(plan: Plan) -> dict[str, list[str]]:
 
     links = [edge.link for edge in plan.edges if edge.link.table in stored_tables]
     for source in time_sources:
-        needed[source.table].append(source.column.name)
+        needed[source.table] += source.column.parts or [source.column.name]
         links += source.links
     for link in links:
         needed[link.table] += link.columns

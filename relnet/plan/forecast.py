@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from relnet.errors import RelnetError, find_name, option, verb
 from relnet.plan.paths import Step, step_name
 from relnet.plan.tree import Forecast
+from relnet.plan.unread_dates import check_table_is_read
 from relnet.schema import values
 from relnet.schema.schema import Schema
 from relnet.schema.times import Times
@@ -58,6 +59,7 @@ def plan_forecast(
     table = route.tables[-1]
     time_sources = times.time_sources(table)
     if not time_sources:
+        check_table_is_read(schema, table)
         raise RelnetError(
             f"The rows of {table} have no date, nor do they belong to dated rows. Choose another "
             f'{option("over")}, or name its date in the TOML: [tables."{table}"] time = "COLUMN".'

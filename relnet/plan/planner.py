@@ -7,9 +7,11 @@ from relnet.plan.cutoff import choose_cutoff
 from relnet.plan.forecast import plan_forecast
 from relnet.plan.node_inputs import with_inputs
 from relnet.plan.paths import PathFinder
+from relnet.plan.period_cutoff import with_cutoff_at_start
 from relnet.plan.rules import PlanRules
 from relnet.plan.tables import plan_table
 from relnet.plan.tree import Forecast, LeftOut, Node, Plan, TablePlan
+from relnet.plan.unread_dates import check_dates_are_read
 from relnet.plan.visibility import with_time_sources
 from relnet.schema.schema import Schema
 from relnet.schema.times import Times
@@ -77,6 +79,7 @@ class _Planner:
             timing = f"a forecast over {forecast_path}, {settings.horizon} ahead"
         else:
             cutoff, timing = choose_cutoff(self._schema, self._times, root, settings.time)
+        check_dates_are_read(self._schema, self._times, settings, root, cutoff, forecast)
         is_timed = cutoff is not None or forecast is not None
         root = with_time_sources(self._times, root, is_timed, cutoff.links if cutoff else ())
 
@@ -85,6 +88,7 @@ class _Planner:
         plan, unread = self._rules.restrict(
             Plan(root, tables, cutoff, forecast, timing, tuple(undated))
         )
+        plan = with_cutoff_at_start(self._times, plan)
         return with_inputs(self._schema, plan, self._rules), unused + unread + unused_paths
 
     def _is_ignored(self, link: Link) -> bool:

@@ -13,6 +13,7 @@ REASONS = {
     "identifier": "names its rows",
     "split": "train/test split",
     "constant": "constant or empty",
+    "part": "read as a part of a date",
     "unsupported": "type not supported",
 }
 

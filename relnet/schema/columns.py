@@ -6,7 +6,9 @@ from typing import Literal
 
 from relnet.errors import RelnetError
 from relnet.schema import names, values
-from relnet.schema.formats import detect_format, formats_for
+from relnet.schema.date_formats import GUESSED_UNITS, detect_dates, likely_units
+from relnet.schema.date_parts import DateParts, joined_sql, parts_by_name, parts_by_values
+from relnet.schema.formats import detect_numbers
 from relnet.schema.profile import (
     NumberProfile,
     TextProfile,
@@ -14,12 +16,12 @@ from relnet.schema.profile import (
     profile_numbers,
     profile_text,
 )
-from relnet.sources.catalog import Table
+from relnet.schema.spellings import DAY_COUNT, as_timestamp, period_of
 from relnet.sources.database import Database
 from relnet.sources.sql import quote
 
 InputKind = Literal["number", "category", "date", "text", "identity"]
-ColumnKind = InputKind | Literal["identifier", "split", "constant", "unsupported"]
+ColumnKind = InputKind | Literal["identifier", "split", "constant", "unsupported", "part"]
 
 # These are the values by which a split column assigns its rows.
 TRAIN = ("train", "training")
@@ -56,16 +58,34 @@ class Column:
     has_hours: bool = False  # It tells whether any date has a time of day.
     spans_days: bool = False  # It tells whether any two dates lie a day or more apart.
     origin: float = 0.0  # It is subtracted from numbers whose differences float32 would lose.
+    spellings: tuple[str, ...] = ("iso",)  # These are the ways in which its dates are written.
+    parts: tuple[str, ...] = ()  # A date in several columns is named after the last of them.
+    at_start: bool = False  # It tells whether a period reads as its first day, and not its last.
+
+    @property
+    def is_period(self) -> bool:
+        """Whether any of its dates is a week, a month, a quarter or a year."""
+        return any(map(period_of, self.spellings))
+
+    @property
+    def is_plain_date(self) -> bool:
+        """Whether each stored value is a day or a moment by itself, unlike a month or a count."""
+        return self.kind == "date" and not (
+            self.parts or self.is_period or self.format == DAY_COUNT
+        )
 
 
 def column_sql(database: Database, table: str, column: Column, alias: str = "") -> str:
     """Return SQL for a number as a DOUBLE, a date as microseconds, or else a category's text."""
-    value = f"{alias}.{quote(column.name)}" if alias else quote(column.name)
+    prefix = f"{alias}." if alias else ""
+    value = prefix + quote(column.name)
     type_ = database.stored_type(table, column.name)
+    if column.parts:
+        value, type_ = joined_sql(database, table, column.parts, prefix), "VARCHAR"
     if column.kind == "number":
         return values.as_number(value, type_, column.format)
     if column.kind == "date":
-        return values.as_timestamp(value, type_, column.format)
+        return as_timestamp(value, type_, column.spellings, column.at_start)
     return values.as_category(value, type_, column.format)
 
 
@@ -78,7 +98,8 @@ def judge_columns(
 ) -> dict[str, Column]:
     """Decide what each of these loaded columns holds, and measure its numbers and dates.
 
-    `stated` holds the kinds from the TOML. The `trusted` columns are never identifiers.
+    `stated` holds the kinds from the TOML. The `trusted` columns are never identifiers. Where no
+    column can date the rows, those that hold a year, a month and a day become one date.
     """
     judged = {}
     for name in columns:
@@ -89,12 +110,24 @@ def judge_columns(
 
     measured = [column for column in judged.values() if column.kind in ("number", "date")]
     numbers = [_number_or_days_sql(database, table, column) for column in measured]
+    number_profiles = {}
     for column, profile in zip(measured, profile_numbers(database, table, numbers), strict=True):
         if column.kind == "date":
             judged[column.name] = _refine_date(database, table, column, profile)
         else:
             is_trusted = column.name in stated or column.name in trusted
             judged[column.name] = _refine_number(database, table, column, profile, is_trusted)
+            number_profiles[column.name] = profile
+
+    dates = [column for column in judged.values() if column.parts]
+    if not any(map(_can_date_rows, judged.values())):
+        unstated = [name for name in columns if name not in stated and judged[name].kind != "date"]
+        profiles = {name: number_profiles[name] for name in unstated if name in number_profiles}
+        named = list(parts_by_name(database, table, unstated))
+        for parts in named or parts_by_values(database, table, profiles):
+            dates.append(_joined_date(database, table, parts))
+    for date in dates:
+        judged |= {name: Column(name, "part") for name in date.parts} | {date.name: date}
     return judged
 
 
@@ -103,21 +136,19 @@ def judge_column(database: Database, table: str, name: str, trusted: bool) -> Co
     type_ = database.stored_type(table, name)
     if values.is_temporal(type_):
         return Column(name, "date", "iso")
-    may_be_date = table in database.tables and suggests_date(database.tables[table], name)
-    may_be_numeric_date = may_be_date and values.is_numeric(type_)
-    if values.is_quantity(type_) and not may_be_numeric_date:
+    units = likely_units(database.tables[table], name) if table in database.tables else ()
+    if values.is_quantity(type_) and not (units and values.is_numeric(type_)):
         return Column(name, "number")
     if not (values.is_quantity(type_) or values.is_textual(type_)):
         return Column(name, "unsupported")
 
     profile = profile_text(database, table, name)
     # Nearly anything is a number, so dates come first.
-    date_format = detect_format(database, table, name, profile, _date_formats(name, may_be_date))
-    if date_format:
-        return Column(name, "date", date_format)
+    if dates := detect_dates(database, table, name, profile, units):
+        return Column(name, "date", dates.name, spellings=dates.spellings)
     is_zero_padded = any(re.fullmatch(r"\s*0\d+\s*", text) for text in profile.sample)
     if not is_zero_padded:
-        number_format = detect_format(database, table, name, profile, values.NUMBER_FORMATS)
+        number_format = detect_numbers(database, table, name, profile)
         if number_format:
             return Column(name, "number", number_format)
     return _judge_text(database, table, name, profile, trusted)
@@ -128,6 +159,10 @@ def state_column(database: Database, table: str, name: str, stated: str) -> Colu
     kind, _, format_ = stated.partition("-")
     if kind == "number":
         return redetect_format(database, table, Column(name, "number", format_ or "plain"))
+    if stated == "date":
+        for parts in parts_by_name(database, table, database.tables[table].types):
+            if name in parts.columns:
+                return _joined_date(database, table, parts)
     if kind == "date":
         return redetect_format(database, table, Column(name, "date", format_ or "iso"))
     if kind == "category":
@@ -141,36 +176,40 @@ def redetect_format(database: Database, table: str, column: Column) -> Column:
         return column
     type_ = database.stored_type(table, column.name)
     is_native = values.is_quantity(type_) if column.kind == "number" else values.is_temporal(type_)
-    if is_native:
+    if is_native or column.parts:
         return column
     profile = profile_text(database, table, column.name)
     if not profile.n_filled:
         return column
-    formats = formats_for(column.kind)
-    format_ = detect_format(database, table, column.name, profile, formats, column.format)
-    if format_ is None:
-        # A value that starts with no digit is the likeliest to be at fault.
-        example = min(profile.sample, key=lambda text: text[:1].isdigit())
-        raise RelnetError(
-            f"{table}.{column.name} should hold {column.kind}s, but has values such as "
-            f"'{example[:40]}'. Correct or empty them."
-        )
-    return replace(column, format=format_)
+    if column.kind == "number":
+        if format_ := detect_numbers(database, table, column.name, profile, column.format):
+            return replace(column, format=format_)
+    elif dates := detect_dates(database, table, column.name, profile, GUESSED_UNITS, column.format):
+        return replace(column, format=dates.name, spellings=dates.spellings)
+    # A value that starts with no digit is the likeliest to be at fault.
+    example = min(profile.sample, key=lambda text: text[:1].isdigit())
+    fix = "Correct or empty them"
+    if column.kind == "date":
+        fix += ', or state a kind such as "date-%d/%m/%Y" or "date-ticks" in the TOML of the fit'
+    raise RelnetError(
+        f"{table}.{column.name} should hold {column.kind}s, but has values such as "
+        f"'{example[:40]}'. {fix}."
+    )
 
 
-def suggests_date(table: Table, name: str) -> bool:
-    """Tell whether a column's name or declared type suggests that it holds dates."""
-    return names.names_a_date(name) or bool(re.search("DATE|TIME", table.types.get(name, "")))
+def _can_date_rows(column: Column) -> bool:
+    """Tell whether a column is a date that makes one from year, month and day needless."""
+    other_words = names.AUDIT_WORDS | names.BIRTH_WORDS | names.ENDING_WORDS
+    is_aside = not other_words.isdisjoint(names.words(column.name))
+    return column.kind == "date" and column.spans_days and not is_aside
 
 
-def _date_formats(name: str, may_be_date: bool) -> tuple[str, ...]:
-    """Return the date formats to try. Numbers read as dates only where the column suggests it."""
-    if not may_be_date:
-        return values.TEXT_DATE_FORMATS
-    if names.plainly_names_a_date(name):
-        return formats_for("date")
-    # In `lap_time`, unlike `sold_on`, 45000 is no spreadsheet's day.
-    return tuple(format_ for format_ in formats_for("date") if format_ != "serial")
+def _joined_date(database: Database, table: str, parts: DateParts) -> Column:
+    column = Column(
+        parts.columns[-1], "date", "parts", spellings=parts.spellings, parts=parts.columns
+    )
+    (days,) = profile_numbers(database, table, [_number_or_days_sql(database, table, column)])
+    return _refine_date(database, table, column, days)
 
 
 def _judge_text(

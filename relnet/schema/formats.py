@@ -1,8 +1,7 @@
-"""How the numbers or dates in a column are written, judged from a sample of its values."""
+"""How the numbers in a column are written, and how many values a format may fail to read."""
 
 import logging
 import re
-from typing import NamedTuple
 
 from relnet.errors import RelnetError
 from relnet.schema import values
@@ -19,105 +18,70 @@ MIN_VALUES_BESIDE_STRAYS = 5 * MAX_STRAY_VALUES
 
 log = logging.getLogger("relnet")
 
-# This maps each sampled text to its value under one format, or to None if it does not parse.
-_Parsed = dict[str, float | None]
 
-
-class _Ambiguity(NamedTuple):
-    """A second format that can read the same text, and the kinds that settle it in the TOML."""
-
-    rival_format: str
-    readings: str
-    stated_kinds: str
-
-
-_AMBIGUITIES = {
-    "dmy": _Ambiguity("mdy", "day first or month first", '"date-dmy" or "date-mdy"'),
-    "point": _Ambiguity(
-        "comma", "thousands or a decimal comma", '"number-point" or "number-comma"'
-    ),
-}
-
-
-def formats_for(kind: str) -> tuple[str, ...]:
-    """Return every format of the kind "number", or of the kind "date"."""
-    if kind == "number":
-        return values.NUMBER_FORMATS
-    return (*values.TEXT_DATE_FORMATS, *values.NUMERIC_DATE_FORMATS)
-
-
-def detect_format(
-    database: Database,
-    table: str,
-    column: str,
-    profile: TextProfile,
-    formats: tuple[str, ...],
-    preferred: str = "",
+def detect_numbers(
+    database: Database, table: str, column: str, profile: TextProfile, preferred: str = ""
 ) -> str | None:
-    """Return the format that parses most of a column, or None unless it parses nearly all.
+    """Return the format that parses most of a sample, or None unless it parses nearly all.
 
     The `preferred` format wins a tie. Any other tie between two formats that give different
     values is an error, which asks the user to choose.
     """
-    sample = list(profile.sample)
-    with_digits = [text for text in sample if re.search(r"\d", text)]
-    if len(with_digits) <= len(sample) / 2:
+    if not mostly_has_digits(profile):
         return None
-
-    parsed = _parse_sample(database, sample, formats)
-    best = max(formats, key=lambda format_: (_count_parsed(parsed[format_]), format_ == preferred))
-    unparsed = [text for text, value in parsed[best].items() if value is None]
-    if not _is_negligible(unparsed, profile):
+    parsed = _parse_sample(database, list(profile.sample))
+    best = max(parsed, key=lambda format_: (len(parsed[format_]), format_ == preferred))
+    strays = {text: count for text, count in profile.sample.items() if text not in parsed[best]}
+    unread = TextProfile(sum(strays.values()), len(strays), strays)
+    sampled = TextProfile(sum(profile.sample.values()), len(profile.sample), profile.sample)
+    if not is_negligible(unread, sampled):
         return None
-    if best != preferred:
-        _check_unambiguous(table, column, best, parsed)
-    if unparsed and table in database.tables:
-        log.warning(
-            "%s.%s has values such as %r, which read as missing.", table, column, unparsed[0][:40]
-        )
+    if best == "point" != preferred and len(parsed["comma"]) == len(parsed[best]):
+        for text, number in parsed[best].items():
+            if number != parsed["comma"].get(text):
+                kinds = '"number-point" or "number-comma"'
+                raise ambiguity_error("thousands or a decimal comma", kinds, table, column, text)
+    warn_of_strays(database, table, column, unread)
     return best
 
 
-def _parse_sample(
-    database: Database, sample: list[str], formats: tuple[str, ...]
-) -> dict[str, _Parsed]:
-    """Parse the sampled texts under every format, in one query."""
-    expressions = []
-    for format_ in formats:
-        parse = values.as_number if format_ in values.NUMBER_FORMATS else values.as_timestamp
-        expressions.append(parse("v", "VARCHAR", format_))
-    query = f"SELECT {', '.join(expressions)} FROM unnest(?::VARCHAR[]) t(v)"
-    rows = database.rows(query, [sample])
-    parsed = {}
-    for i, format_ in enumerate(formats):
-        parsed[format_] = {text: row[i] for text, row in zip(sample, rows, strict=True)}
-    return parsed
+def mostly_has_digits(profile: TextProfile) -> bool:
+    """Tell whether a column is worth trying as numbers or as dates."""
+    with_digits = [text for text in profile.sample if re.search(r"\d", text)]
+    return len(with_digits) > len(profile.sample) / 2
 
 
-def _count_parsed(parsed: _Parsed) -> int:
-    return sum(1 for value in parsed.values() if value is not None)
+def is_negligible(unread: TextProfile, profile: TextProfile) -> bool:
+    """Tell whether the values that were not read are a few strays, or fill only a few rows."""
+    n_rows = unread.n_filled
+    has_enough_values = profile.n_distinct - unread.n_distinct >= MIN_VALUES_BESIDE_STRAYS
+    # Among very many values, some rare ones are no reason to doubt two common strays.
+    has_many_values = profile.n_distinct > len(profile.sample)
+    if has_enough_values and (unread.n_distinct <= MAX_STRAY_VALUES or has_many_values):
+        n_rows -= sum(sorted(unread.sample.values())[-MAX_STRAY_VALUES:])
+    return n_rows <= (1 - MIN_PARSED_SHARE) * profile.n_filled
 
 
-def _is_negligible(unparsed: list[str], profile: TextProfile) -> bool:
-    """Tell whether the texts that did not parse are a few strays, or fill only a few rows."""
-    n_parsed = len(profile.sample) - len(unparsed)
-    if len(unparsed) <= MAX_STRAY_VALUES and n_parsed >= MIN_VALUES_BESIDE_STRAYS:
-        return True
-    n_unparsed_rows = sum(profile.sample[text] for text in unparsed)
-    return n_unparsed_rows <= (1 - MIN_PARSED_SHARE) * sum(profile.sample.values())
+def warn_of_strays(database: Database, table: str, column: str, unread: TextProfile) -> None:
+    """Say that some values of a user's column read as missing, if any do."""
+    if unread.sample and table in database.tables:
+        example = next(iter(unread.sample))[:40]
+        log.warning("%s.%s has values such as %r, which read as missing.", table, column, example)
 
 
-def _check_unambiguous(table: str, column: str, best: str, parsed: dict[str, _Parsed]) -> None:
-    """Fail if a rival format parses as many texts as the best one, but to other values."""
-    ambiguity = _AMBIGUITIES.get(best)
-    if ambiguity is None or ambiguity.rival_format not in parsed:
-        return
-    by_rival = parsed[ambiguity.rival_format]
-    if _count_parsed(by_rival) != _count_parsed(parsed[best]):
-        return
-    for text, value in parsed[best].items():
-        if value != by_rival[text]:
-            raise RelnetError(
-                f"{table}.{column} is ambiguous: '{text}' could be {ambiguity.readings}. In the "
-                f'TOML, under [tables."{table}".kinds], set "{column}" to {ambiguity.stated_kinds}.'
-            )
+def ambiguity_error(readings: str, kinds: str, table: str, column: str, text: str) -> RelnetError:
+    """Return the error that asks which of two readings holds, with the kinds that settle it."""
+    return RelnetError(
+        f"{table}.{column} is ambiguous: '{text}' could be {readings}. In the "
+        f'TOML, under [tables."{table}".kinds], set "{column}" to {kinds}.'
+    )
+
+
+def _parse_sample(database: Database, sample: list[str]) -> dict[str, dict[str, float]]:
+    """Return, for each format, the numbers of the texts that it parses."""
+    numbers = [values.as_number("v", "VARCHAR", format_) for format_ in values.NUMBER_FORMATS]
+    rows = database.rows(f"SELECT v, {', '.join(numbers)} FROM unnest(?::VARCHAR[]) t(v)", [sample])
+    return {
+        format_: {row[0]: row[i] for row in rows if row[i] is not None}
+        for i, format_ in enumerate(values.NUMBER_FORMATS, start=1)
+    }

@@ -28,12 +28,12 @@ class NumberProfile:
     is_whole: bool
 
 
-def profile_text(database: Database, table: str, column: str) -> TextProfile:
-    """Count a column's values as text, and sample the distinct ones by their hash."""
+def profile_text(database: Database, table: str, column: str, where: str = "true") -> TextProfile:
+    """Count a column's values as text where a condition holds, and sample them by their hash."""
     n_filled, n_distinct, sample = database.row(
         f"""SELECT coalesce(sum(n), 0), count(*), min_by((v, n), hash(v), {SAMPLED_VALUES})
             FROM (SELECT {quote(column)}::VARCHAR AS v, count(*) AS n
-                  FROM {quote(table)} GROUP BY 1)
+                  FROM {quote(table)} WHERE {where} GROUP BY 1)
             WHERE NOT {values.is_missing("v")}"""
     )
     return TextProfile(n_filled, n_distinct, dict(sample or ()))

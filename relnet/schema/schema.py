@@ -6,7 +6,10 @@ from functools import cached_property
 
 from relnet.errors import RelnetError, find_name
 from relnet.schema import names
-from relnet.schema.columns import Column, judge_columns, suggests_date
+from relnet.schema.columns import Column, judge_columns
+from relnet.schema.date_formats import suggests_date
+from relnet.schema.date_parts import names_a_part
+from relnet.schema.day_counts import with_day_counts
 from relnet.schema.declared import selected_names, stated_links, table_settings
 from relnet.schema.discovery import Discovery
 from relnet.schema.links import LinkCounts, count_link
@@ -28,7 +31,7 @@ class Schema:
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self.database = database
-        self.stated = table_settings(database, settings)
+        self.stated = with_day_counts(database, settings, table_settings(database, settings))
         ignored = selected_names(database, "ignore", as_list(settings.ignore))
         self.ignored_tables = ignored.tables
         self.ignored_columns = ignored.columns
@@ -36,6 +39,7 @@ class Schema:
         self._stated_links = stated_links(database, settings, self.stated)
         self._named_tables = _tables_named_in(settings, database)
         self._target = database.table(settings.target).name if settings.target else None
+        self._label = settings.label or ""
         self._discovered_hops = max(DISCOVERED_HOPS, settings.depth or 0)
         self._columns: dict[str, dict[str, Column]] = {}
         self._counts: dict[Link, LinkCounts] = {}
@@ -66,6 +70,10 @@ class Schema:
     def is_kept(self, table: str, column: str | None = None) -> bool:
         """Tell whether the user vouches for a column, or for a whole table, with `keep`."""
         return table in self._kept.tables or (table, column) in self._kept.columns
+
+    def is_label(self, table: str, column: str) -> bool:
+        """Tell whether a column is the one to predict."""
+        return table == self._target and column.casefold() == self._label.casefold()
 
     def load(self, name: str) -> None:
         """Make the columns that are needed from a table readable in the workspace."""
@@ -127,7 +135,8 @@ class Schema:
 
     def may_date(self, name: str, column: str) -> bool:
         """Tell whether a column's name, its type or the settings suggest that it dates its row."""
-        return suggests_date(self.database.tables[name], column) or column == self.stated[name].time
+        is_suggested = suggests_date(self.database.tables[name], column) or names_a_part(column)
+        return is_suggested or column == self.stated[name].time
 
     def counts(self, link: Link) -> LinkCounts:
         """Return how many rows a link connects, loading its tables if need be."""
@@ -192,7 +201,11 @@ class Schema:
 
         stated_kinds: dict[str, str] = dict(self.stated[name].kinds)
         trusted = key if len(key) > 1 else ()
-        judged = judge_columns(self.database, name, required, stated_kinds, trusted)
+        # The label is judged alone, so that it never becomes a part of a date among the inputs.
+        labels = [column for column in required if self.is_label(name, column)]
+        inputs = [column for column in required if column not in labels]
+        judged = judge_columns(self.database, name, inputs, stated_kinds, trusted)
+        judged |= judge_columns(self.database, name, labels, stated_kinds, trusted)
         for column in optional:
             # Ignoring a column is a fair answer to the error that it is ambiguous.
             with suppress(RelnetError):

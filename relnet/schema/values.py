@@ -1,7 +1,7 @@
-"""SQL that turns a stored value into a number, a timestamp, a category or a key.
+"""SQL that turns a stored value into a number, a category or a key.
 
-Each `as_` function takes the SQL of a value and its DuckDB type. A format names how a number or a
-date is written in that column. Whatever does not fit the format reads as NULL.
+Each `as_` function takes the SQL of a value and its DuckDB type. A format names how a number is
+written in that column. Whatever does not fit the format reads as NULL.
 """
 
 from relnet.sources.sql import literal
@@ -13,29 +13,11 @@ LARGEST_NUMBER = 1e18
 MISSING_MARKERS = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "\\n", "<na>", "?")
 
 _INTEGER_TYPES = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
-_MICROSECONDS_PER_UNIT = {
-    "seconds": 10**6,
-    "milliseconds": 10**3,
-    "microseconds": 1,
-    "nanoseconds": 10**-3,
-}
-_DATE_PATTERNS = {
-    "dmy": ("%d.%m.%y", "%d.%m.%Y", "%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y"),
-    "mdy": ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y"),
-    "named": ("%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%Y.%m.%d"),
-}
-_TIME_PATTERNS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-# This is 1 January 1970, as spreadsheets count days.
-_SERIAL_EPOCH = 25569
-# This is 1 January 1970, as a Julian day.
-_JULIAN_EPOCH = 2440587.5
 
 _PRINTABLE_ASCII = "".join(chr(code) for code in range(0x21, 0x7F))
 _FULL_WIDTH_ASCII = "".join(chr(ord(character) + 0xFEE0) for character in _PRINTABLE_ASCII)
 
 NUMBER_FORMATS = ("plain", "point", "comma")
-TEXT_DATE_FORMATS = ("iso", *_DATE_PATTERNS)
-NUMERIC_DATE_FORMATS = (*_MICROSECONDS_PER_UNIT, "julian", "yyyymmdd", "serial")
 
 
 def is_integer(type_: str) -> bool:
@@ -103,17 +85,6 @@ def as_number(value: str, type_: str, format_: str = "plain") -> str:
     return f"CASE WHEN abs({number}) < {LARGEST_NUMBER} THEN {number} END"
 
 
-def as_timestamp(value: str, type_: str, format_: str = "iso") -> str:
-    """Return SQL for a value as microseconds since 1970."""
-    if is_temporal(type_):
-        return f"epoch_us(TRY_CAST({value} AS TIMESTAMP))"
-    if format_ in NUMERIC_DATE_FORMATS:
-        return _parse_numeric_date(value, type_, format_)
-    if format_ == "iso":
-        return _parse_iso_date(f"{value}::VARCHAR")
-    return _parse_patterned_date(f"{value}::VARCHAR", format_)
-
-
 def as_key(value: str, type_: str) -> str:
     """Return SQL for a value as text under which 1, 1.0 and '1' are equal, and '01' is not."""
     if is_integer(type_) or is_temporal(type_):
@@ -155,37 +126,3 @@ def _parse_amount(value: str, decimal_mark: str, thousands_mark: str) -> str:
     pattern = f"[-+]?({grouped_digits}|\\d*)([{decimal_mark}]\\d+)?"
     plain = f"replace(replace({bare}, '{thousands_mark}', ''), ',', '.')"
     return f"CASE WHEN regexp_full_match({bare}, '{pattern}') THEN TRY_CAST({plain} AS DOUBLE) END"
-
-
-def _parse_iso_date(text: str) -> str:
-    starts_with_year = f"regexp_matches({text}, '^\\s*\\d{{4}}[-/]')"
-    has_utc_offset = f"regexp_matches({text}, ':\\d\\d(\\.\\d*)? ?[-+]')"
-    # A plain cast drops the UTC offset, and the cast that keeps it is ten times slower.
-    return f"""CASE WHEN NOT {starts_with_year} THEN NULL
-        WHEN {has_utc_offset}
-        THEN epoch_us(TRY_CAST(regexp_replace({text}, ' ([-+])', '\\1') AS TIMESTAMPTZ))
-        ELSE epoch_us(TRY_CAST({text} AS TIMESTAMP)) END"""
-
-
-def _parse_patterned_date(text: str, format_: str) -> str:
-    patterns = [literal(date + time) for date in _DATE_PATTERNS[format_] for time in _TIME_PATTERNS]
-    # A year of four digits tells a date from a version number such as 1.2.3.
-    is_date_like = f"regexp_matches({text}, '\\d{{4}}|\\d\\d[./]\\d\\d[./]\\d\\d|[/a-z].*\\d\\d')"
-    parsed = f"try_strptime(trim({text}), [{', '.join(patterns)}])"
-    return f"CASE WHEN {is_date_like} THEN epoch_us({parsed}) END"
-
-
-def _parse_numeric_date(value: str, type_: str, format_: str) -> str:
-    """Parse a date stored as a number. Only plausible dates count, which tells the units apart."""
-    number = as_number(value, type_)
-    if format_ == "yyyymmdd":
-        day = f"try_strptime(TRY_CAST({number} AS BIGINT)::VARCHAR, '%Y%m%d')"
-        return f"CASE WHEN {number} BETWEEN 18000101 AND 22001231 THEN epoch_us({day}) END"
-    if format_ == "serial":
-        seconds = f"round(({number} - {_SERIAL_EPOCH}) * 86400)::BIGINT"
-        return f"CASE WHEN {number} BETWEEN 30000 AND 60000 THEN {seconds} * 1000000 END"
-    if format_ == "julian":
-        milliseconds = f"round(({number} - {_JULIAN_EPOCH}) * 86400000)::BIGINT"
-        return f"CASE WHEN {number} BETWEEN 2400000 AND 2500000 THEN {milliseconds} * 1000 END"
-    microseconds = f"(TRY_CAST({value} AS DOUBLE) * {_MICROSECONDS_PER_UNIT[format_]})"
-    return f"CASE WHEN {microseconds} BETWEEN 1e14 AND 4.2e15 THEN {microseconds}::BIGINT END"

@@ -42,6 +42,10 @@ class Column(_Record):
     has_hours: bool
     spans_days: bool
     origin: float
+    # Format 1 has none of these. Spellings are learned again from each database that is scored.
+    spellings: tuple[str, ...] = ("iso",)
+    parts: tuple[str, ...] = ()
+    at_start: bool = False
 
 
 class Link(_Record):
