@@ -218,6 +218,7 @@ def seconds_of(dates):
     [
         ("x", lambda dates: dates.dt.strftime("%-d janv. %Y")),
         ("x", seconds_of),
+        ("year", lambda dates: dates.dt.year),
         ("paid_at", lambda dates: (seconds_of(dates) + 62_135_596_800) * 10**7),
         ("paid_at", lambda dates: seconds_of(dates) - 978_307_200),
         ("paid_at", lambda dates: pd.to_datetime(seconds_of(dates), unit="ms")),
@@ -241,6 +242,14 @@ def test_unread_dates_stop_only_a_fit_that_needs_them():
     loan["decided_at"] = loan.decided_at.dt.strftime("%F %T IST")
     with pytest.raises(RelnetError, match=r"(?s)loan\.decided_at looks like dates.*time='none'"):
         job_of(as_sqlite(loan=loan, event=unread), **BAD_LOAN)
+
+
+def test_bare_numbers_on_both_sides_stop_a_fit_only_if_they_could_be_dates():
+    loan, event = loans(60)
+    loan["x"], event["x"] = seconds_of(loan.pop("decided_at")), seconds_of(event.pop("paid_at"))
+    with pytest.raises(RelnetError, match=r"loan\.x has numbers that could be dates"):
+        job_of(as_sqlite(loan=loan, event=event), **BAD_LOAN)
+    job_of(as_sqlite(loan=loan, event=event.assign(x=event.amount * 450)), **BAD_LOAN)
 
 
 def test_a_forecast_names_the_dates_that_it_cannot_read():

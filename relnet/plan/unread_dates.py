@@ -6,7 +6,13 @@ from relnet.errors import RelnetError, listing, option
 from relnet.plan.tree import Forecast, Node
 from relnet.schema import names
 from relnet.schema.date_patterns import looks_like_date
-from relnet.schema.date_suspects import Suspect, misplaced_dates, open_columns, unread_dates
+from relnet.schema.date_suspects import (
+    Suspect,
+    misplaced_dates,
+    open_columns,
+    possible_dates,
+    unread_dates,
+)
 from relnet.schema.day_counts import names_a_unit, unit_of
 from relnet.schema.profile import profile_text
 from relnet.schema.ranges import date_range, number_ranges
@@ -82,6 +88,12 @@ class _DateCheck:
         is_cutoff = suspect and not names.names_a_beginning(suspect.column)
         if is_cutoff and (dated or self._first_suspect(self._linked, None)):
             self._refuse(suspect)
+        if not dated and not self._is_settled(self._target):
+            # Both sides may hold bare numbers, under names that say nothing.
+            for source in possible_dates(self._schema, self._target):
+                if self._first_suspect(self._linked, source):
+                    problem = "has numbers that could be dates, as a linked table has"
+                    self._refuse(Suspect(source.table, source.column.name, problem))
 
     def _first_suspect(self, tables: list[str], reference: TimeSource | None) -> Suspect | None:
         for table in tables:

@@ -14,6 +14,7 @@ from relnet.schema.spellings import DAY_COUNT, NUMERIC_SPELLINGS, SERIAL_DAYS, a
 from relnet.schema.times import TimeSource
 from relnet.schema.values import DAY
 from relnet.settings import as_list
+from relnet.sources.database import Database
 
 YEAR = 365 * DAY
 # Seconds that were taken for milliseconds, or for anything smaller, land this early in 1970.
@@ -28,7 +29,11 @@ LONGEST_SEQUEL = 3 * YEAR
 MIN_DATE_LIKE_SHARE = 0.3
 # A column that is only named like a date needs this many values, unlike a flag such as `add_on`.
 MIN_DISTINCT_DATES = 10
+# With no date to compare them with, numbers pass for dates from about 1990 to about 2040.
+RECENT_YEARS = (20 * YEAR, 70 * YEAR)
 
+# A name of only these words is that of the year which a row is about, unlike `model_year`.
+_YEAR_WORDS = {"year", "yr", "id", "fiscal", "financial", "tax", "calendar", "report", "reporting"}
 # Other systems count in these units too, but from 1904, 1960, 1980 or 2001.
 _UNITS_OF_MANY_EPOCHS = ("serial", "seconds", "milliseconds", "microseconds", "nanoseconds")
 
@@ -72,6 +77,18 @@ def unread_dates(schema: Schema, table: str, reference: TimeSource | None) -> It
             yield Suspect(table, name, f"has numbers that could be dates near {reference}")
 
 
+def possible_dates(schema: Schema, table: str) -> list[TimeSource]:
+    """Return the columns of bare numbers that, in some unit, are dates of recent years."""
+    ranges = number_ranges(schema.database, table, open_columns(schema, table))
+    first, last = RECENT_YEARS
+    return [
+        TimeSource(table, Column(name, "date", unit, spellings=(unit,)))
+        for name, unit, dates in _as_dates(schema.database, ranges)
+        # Too many amounts lie where a spreadsheet's days do.
+        if unit != "serial" and first <= dates.low and dates.high <= last
+    ]
+
+
 def misplaced_dates(schema: Schema, first: TimeSource, second: TimeSource) -> Iterator[Suspect]:
     """Yield whichever of two time columns lies years from the other, and may be misread."""
     ranges = {
@@ -111,27 +128,42 @@ def _numbers_near(
 ) -> list[str]:
     """Name the columns whose numbers, in some unit, are dates in the years of the reference."""
     database = schema.database
-    # No unit has dates among small numbers, so most tables need no further query.
-    ranges = {
-        name: numbers
-        for name, numbers in number_ranges(database, table, columns).items()
-        if SERIAL_DAYS[0] <= numbers.low < numbers.high
-    }
-    years = date_range(database, reference.table, reference.column) if ranges else None
+    ranges = number_ranges(database, table, columns)
+    readings = [(name, dates) for name, _, dates in _as_dates(database, ranges)]
+    for name, numbers in ranges.items():
+        if _YEAR_WORDS.issuperset(names.words(name)) and numbers.low < numbers.high:
+            first, last = numbers.low - 1970, numbers.high + 1 - 1970
+            readings.append((name, UsualRange(first * YEAR, last * YEAR, is_whole=True)))
+    years = date_range(database, reference.table, reference.column) if readings else None
     if years is None:
         return []
-    fits = [
-        f"""({as_timestamp("low", "DOUBLE", (unit,))}
-                 BETWEEN earliest - {LONGEST_HISTORY} AND latest
-             AND {as_timestamp("high", "DOUBLE", (unit,))}
-                 BETWEEN earliest AND latest + {LONGEST_SEQUEL})"""
-        for unit in NUMERIC_SPELLINGS
+    earliest, latest = years.low - LONGEST_HISTORY, years.high + LONGEST_SEQUEL
+    return [
+        name
+        for name, dates in readings
+        if dates.gap_to(years) <= 0 and earliest <= dates.low and dates.high <= latest
     ]
-    lows, highs, _ = zip(*ranges.values(), strict=True)
-    rows = database.rows(
-        f"""SELECT name FROM (SELECT unnest(?) AS name, unnest(?) AS low, unnest(?) AS high,
-                                     ?::BIGINT AS earliest, ?::BIGINT AS latest)
-            WHERE {" OR ".join(fits)}""",
-        [list(ranges), list(lows), list(highs), years.low, years.high],
+
+
+def _as_dates(
+    database: Database, ranges: dict[str, UsualRange]
+) -> Iterator[tuple[str, str, UsualRange]]:
+    """Yield the name of a range of numbers, a unit that reads it, and the dates that it gives."""
+    # No unit has dates among small numbers, so most tables need no query.
+    large = {name: each for name, each in ranges.items() if SERIAL_DAYS[0] <= each.low < each.high}
+    if not large:
+        return
+    readings = ", ".join(
+        f"[{as_timestamp('low', 'DOUBLE', (unit,))}, {as_timestamp('high', 'DOUBLE', (unit,))}]"
+        for unit in NUMERIC_SPELLINGS
     )
-    return [name for (name,) in rows]
+    lows, highs, _ = zip(*large.values(), strict=True)
+    rows = database.rows(
+        f"""SELECT name, {readings}
+            FROM (SELECT unnest(?) AS name, unnest(?) AS low, unnest(?) AS high)""",
+        [list(large), list(lows), list(highs)],
+    )
+    for name, *by_unit in rows:
+        for unit, ends in zip(NUMERIC_SPELLINGS, by_unit, strict=True):
+            if None not in ends:
+                yield name, unit, UsualRange(min(ends), max(ends), is_whole=True)
