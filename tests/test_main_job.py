@@ -136,6 +136,7 @@ def test_regression_with_intervals_from_numbers_dates_booleans_and_nulls():
         "lower",
         "upper",
         "in_training",
+        "label",
     ]
     assert evaluation.metrics["mae"] < 5.5
     assert 0.86 < evaluation.metrics["interval_coverage"] < 0.95

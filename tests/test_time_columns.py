@@ -179,7 +179,7 @@ def test_an_audit_stamp_is_better_than_no_date():
 @pytest.mark.parametrize("stamps", [TODAY, OWNER.decided_at + days(3)])
 def test_a_stamp_that_tells_no_rows_apart_dates_nothing(stamps):
     event = EVENT.drop(columns="paid_at").assign(updated_at=stamps)
-    assert not plan_of(as_sqlite(loan=LOAN, event=event), **BAD_LOAN).is_timed
+    assert plan_of(as_sqlite(loan=LOAN, event=event), **BAD_LOAN).undated_tables == ("event",)
 
 
 def test_a_stamp_dates_no_parent_and_a_barred_column_no_row():

@@ -35,7 +35,9 @@ def _needed_columns(plan: Plan) -> dict[str, list[str]]:
     for name, table in stored_tables.items():
         # Rows are sorted by their key, or else by their references and inputs.
         needed[name] += table.key or table.references
-        needed[name] += [column.name for column in table.columns if column.kind != "identity"]
+        for column in table.columns:
+            if column.kind != "identity":
+                needed[name] += column.parts or [column.name]
 
     time_sources = [source for edge in plan.edges for source in edge.time_sources]
     if plan.cutoff:
@@ -47,7 +49,7 @@ def _needed_columns(plan: Plan) -> dict[str, list[str]]:
 
     links = [edge.link for edge in plan.edges if edge.link.table in stored_tables]
     for source in time_sources:
-        needed[source.table].append(source.column.name)
+        needed[source.table] += source.column.parts or [source.column.name]
         links += source.links
     for link in links:
         needed[link.table] += link.columns

@@ -10,10 +10,12 @@ from relnet.plan.dating import describe_time_sources, undated_tables
 from relnet.plan.forecast import plan_forecast
 from relnet.plan.node_inputs import with_inputs
 from relnet.plan.paths import PathFinder
+from relnet.plan.period_cutoff import with_cutoff_at_start
 from relnet.plan.review import announce, dating_of, review
 from relnet.plan.rules import PlanRules
 from relnet.plan.tables import plan_table
 from relnet.plan.tree import Forecast, LeftOut, Node, Plan, TablePlan
+from relnet.plan.unread_dates import check_dates_are_read
 from relnet.plan.visibility import with_time_sources
 from relnet.schema.schema import Schema
 from relnet.schema.times import Times
@@ -75,6 +77,7 @@ class _Planner:
                 plan, left_out = self._draft()
         announce(self._hindsight)
         plan, unread = self._rules.restrict(plan)
+        plan = with_cutoff_at_start(self._times, plan)
         left_out = sorted(left_out + unread, key=lambda item: item.what == "path")
         return with_inputs(self._schema, plan, self._rules), left_out
 
@@ -111,6 +114,7 @@ class _Planner:
             timing = f"a forecast over {forecast_path}, {settings.horizon} ahead"
         else:
             cutoff, timing = choose_cutoff(self._schema, self._times, root, settings.time)
+        check_dates_are_read(self._schema, self._times, settings, root, cutoff, forecast)
         is_timed = cutoff is not None or forecast is not None
         to_cutoff = cutoff.links if cutoff else ()
         root = with_time_sources(self._times, root, is_timed, self._hindsight.late_links, to_cutoff)
