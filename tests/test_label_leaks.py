@@ -274,6 +274,7 @@ def test_twin_links_are_judged_together():
 
 def test_a_cutoff_vouches_only_for_what_it_guards():
     loan, event = loans(300)
+    event = event[event.kind != "chase"]  # Or `write_off` would be left out for repeating these.
     warned = loan[loan.bad == 1]
     path = stored(
         loan=loan.assign(warned_at=warned.decided_at - days(9)),

@@ -19,6 +19,7 @@ from relnet.features.store import Store
 from relnet.features.tables import to_numpy
 from relnet.plan.tree import Node, Plan
 from relnet.schema.names import names_a_code
+from relnet.schema.profile import count_distinct
 from relnet.schema.schema import Schema
 from relnet.sources.database import CHUNK_CELLS, Database
 from relnet.sources.sql import quote, quote_all
@@ -53,6 +54,7 @@ class _Candidate(NamedTuple):
     table: str
     columns: tuple[str, ...]
     may_be_quantity: bool = False
+    may_be_category: bool = False
 
     @property
     def key_sql(self) -> str:
@@ -109,8 +111,26 @@ def _parents_with_a_label(
             if agreement < (MIN_NUMBER_AGREEMENT if candidate.may_be_quantity else MIN_AGREEMENT):
                 continue
             neighbours = _neighbour_agreement(database, candidate, rows[sample], indicators)
-            if neighbours < MIN_NEIGHBOUR_SHARE * agreement:
+            if neighbours >= MIN_NEIGHBOUR_SHARE * agreement:
+                continue
+            if not candidate.may_be_category or _has_traits(schema, candidate, task):
                 yield _Parent(candidate, rows, agreement, count)
+
+
+def _has_traits(schema: Schema, candidate: _Candidate, task: Task) -> bool:
+    """Tell whether another column is the same in all rows of each value, as a parent's traits are.
+
+    Without any, the column is an ordinary category, such as a model number that new rows reuse.
+    """
+    table = candidate.table
+    n_values = count_distinct(schema.database, table, candidate.columns)
+    for column in schema.columns(table).values():
+        is_other = column.name not in candidate.columns and f"{table}.{column.name}" != task.name
+        if is_other and column.kind in ("number", "category", "date"):
+            n_pairs = count_distinct(schema.database, table, (*candidate.columns, column.name))
+            if n_values / 2 < n_pairs <= n_values:
+                return True
+    return False
 
 
 def n_off_the_mode(labels: Floats) -> int:
@@ -135,7 +155,11 @@ def _candidates(schema: Schema, table: str, is_target: bool) -> list[_Candidate]
     for column in judged.values():
         has_many_values = column.kind == "category" and column.distinct >= FEWEST_PARENTS
         if has_many_values or column.kind in ("identifier", "number"):
-            candidates.append(_Candidate(table, (column.name,), column.kind == "number"))
+            is_input = (table, column.name) not in schema.ignored_columns
+            may_be_category = has_many_values and is_input and not names_a_code(column.name)
+            candidates.append(
+                _Candidate(table, (column.name,), column.kind == "number", may_be_category)
+            )
     if is_target:
         # To ignore an identifier does not hide the traits by which its parent is recognised.
         unread = [name for name in schema.attributes(table) if name not in judged]

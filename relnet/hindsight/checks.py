@@ -69,11 +69,17 @@ class TableChecks:
             seen_from = np.nan_to_num(self._rows.timestamps, nan=self._timeline.end)
         else:
             seen_from = np.fmax(self._births + DETAIL_DELAY, self._timeline.first_cutoff)
+        # A date that never lies after the cutoff was not taken from a later row.
+        owner_suspects = [
+            values
+            for values in self._suspects
+            if values.kind != "date" or np.count_nonzero(values.array > seen_from) >= MIN_EVENTS
+        ]
         for sets in self._sample.sets:
             sets, repeated = split_off_repeated(sets)
             sets, look_aheads = split_off_look_aheads(sets, self._suspected)
             owners = np.arange(sets.n_owners)
-            suspects = [values.take(owners) for values in self._suspects]
+            suspects = [values.take(owners) for values in owner_suspects]
             if sets.table != self._rows.table:
                 # A one-to-one table is a set too, and says nothing against itself.
                 suspects = [values for values in suspects if values.source.table != sets.table]

@@ -168,7 +168,10 @@ class Sampler:
     def side_table(self, owners: RowSample, link: Link) -> list[Values]:
         """Sum up for each owner the rows of a one-to-one or an undated table that belongs to it."""
         is_one_to_one = self._schema.counts(link).largest_set <= 1
-        selected = [_Selected(Source(link.table, None), "number", f"count(side.{ROW})")]
+        selected = []
+        # A cutoff decides whether a dated row is there, so only its date and values are in doubt.
+        if not self._times.column(link.table):
+            selected.append(_Selected(Source(link.table, None), "number", f"count(side.{ROW})"))
         for source, kind, sql in self._columns(link.table, "side"):
             if kind != "category" or is_one_to_one:
                 aggregate = "sum" if kind == "number" else "max"
