@@ -73,7 +73,11 @@ def test_a_grandparent_is_found_behind_the_parent():
 @pytest.mark.parametrize(("spelling", "ignore"), [(int, []), (int, "visit.x"), ("p{}".format, [])])
 def test_a_repeated_identifier_needs_no_table(spelling, ignore):
     _, visit = clinic()
-    visit["x"] = visit.pop("patient_id").map(spelling)
+    visit["x"] = visit.patient_id.map(spelling)
+    if spelling is not int:  # Text is an ordinary category, unless a trait goes with each value.
+        assert "belongs" not in str(relnet.inspect({"visit": visit[["x", "sick"]]}, **SICK))
+        visit["height"] = np.sin(visit.patient_id)
+    del visit["patient_id"]
     assert "belongs to visit.x" in str(relnet.inspect({"visit": visit}, **SICK, ignore=ignore))
 
 

@@ -274,7 +274,8 @@ def test_twin_links_are_judged_together():
 
 def test_a_cutoff_vouches_only_for_what_it_guards():
     loan, event = loans(300)
-    event = event[event.kind != "chase"]  # Or `write_off` would be left out for repeating these.
+    # Later events give the label away, and `write_off` would be left out for repeating them.
+    event = event[event.paid_at < loan.decided_at[event.loan_id - 1].to_numpy()]
     warned = loan[loan.bad == 1]
     path = stored(
         loan=loan.assign(warned_at=warned.decided_at - days(9)),

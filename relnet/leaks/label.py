@@ -93,7 +93,9 @@ def _explained_share(bins: Ints, example_ids: Ints, indicators: Floats) -> float
     n_examples = len(indicators)
     n_bins = int(bins.max()) + 1
     # An example counts once in a bin, however many of its rows lie there.
-    pairs = np.unique(example_ids.astype(np.int64) * n_bins + bins)
+    # Sorting and dropping repeats is several times as fast as np.unique, which hashes.
+    pairs = np.sort(example_ids.astype(np.int64) * n_bins + bins)
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
     example_of_pair, bin_of_pair = np.divmod(pairs, n_bins)
     n_others = np.bincount(bin_of_pair)[bin_of_pair] - 1
     n_shared_bins = np.bincount(example_of_pair, n_others > 0, n_examples)

@@ -72,8 +72,10 @@ class _Planner:
             reviewed = dating_of(plan)
             hindsight = review(self._schema, self._times, self._links, plan, self._hindsight)
             if hindsight != self._hindsight:
+                has_new_reasons = hindsight.reasons != self._hindsight.reasons
                 self._hindsight = hindsight
-                self._choose_links()
+                if has_new_reasons:
+                    self._choose_links()
                 plan, left_out = self._draft()
         announce(self._hindsight)
         plan, unread = self._rules.restrict(plan)

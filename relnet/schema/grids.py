@@ -9,7 +9,7 @@ from relnet.schema.columns import Column, column_sql
 from relnet.schema.timestamps import nearest_midnight_sql
 from relnet.schema.values import DAY
 from relnet.sources.database import Database
-from relnet.sources.sql import quote
+from relnet.sources.sql import quote, quote_all
 
 # This share of the rows must lie on the grid.
 MIN_SHARE_ON_GRID = 0.9
@@ -48,10 +48,11 @@ def find_grid(database: Database, table: str, date: Column) -> Grid | None:
         )
         if (round_share or 0) < MIN_SHARE_ON_GRID:
             return None
+    stored = quote_all(date.parts or [date.name])
     # Equal values are counted first, so that each is parsed once.
     counted = database.arrow(
         f"""SELECT {nearest_midnight_sql(timestamp)} // {DAY} AS "#day", sum("#n")::BIGINT AS n
-            FROM (SELECT {quote(date.name)}, count(*) AS "#n" FROM {quote(table)} GROUP BY 1)
+            FROM (SELECT {stored}, count(*) AS "#n" FROM {quote(table)} GROUP BY ALL)
             WHERE "#day" IS NOT NULL GROUP BY 1 ORDER BY 1"""
     )
     days, n_rows = (column.to_numpy() for column in counted.columns)
