@@ -167,6 +167,14 @@ def test_an_orders_view_of_later_events_goes_and_its_past_stays(mean_orders):
     assert_order_columns(0, mean_orders)
 
 
+def test_look_aheads_go_where_dates_have_lost_their_time_of_day():
+    customer, orders, *_ = busy_shop(0, 25)
+    gaps = -orders.groupby("customer_id").placed.diff(-1).dt.days
+    leaky = {"days to next": gaps, "is latest": 1 * gaps.isna()}
+    tables = {"customer": customer, "orders": orders.assign(placed=orders.placed.dt.date)}
+    check(tables, CHURN_FORECAST, {"orders": leaky}, {})
+
+
 def test_totals_beside_a_label_count_only_if_they_reach_past_the_cutoff():
     loan, event = loans()
     event = event.sample(frac=0.7, random_state=0)

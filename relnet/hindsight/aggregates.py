@@ -1,13 +1,12 @@
-"""The aggregates that an application might store: of a whole set, or of the rows after each one."""
+"""The aggregates of a set that an application might store with its owner."""
 
-from collections.abc import Iterator
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from relnet.array_types import Floats, Ints
-from relnet.hindsight.samples import SetSample, Source, Values
+from relnet.hindsight.samples import SetSample
 from relnet.schema.values import DAY
 
 # These bound the number of aggregates, however wide a table is.
@@ -56,45 +55,6 @@ def aggregate_sets(sets: SetSample, end: float) -> SetAggregates:
     firsts = _at_rows(sets, numbers + categories, sets.starts)
     lasts = _at_rows(sets, numbers + categories, sets.starts + sets.sizes - 1)
     return SetAggregates(totals, np.vstack([means, maxima, minima, span, mean_gap, firsts, lasts]))
-
-
-def aggregate_later_rows(sets: SetSample) -> Iterator[tuple[Source | None, Floats]]:
-    """Yield for each row what the later rows of its set hold, with the column that it is about.
-
-    Some values that need no later row come too, so that a column which they explain is not blamed.
-    """
-    timestamps = sets.timestamps
-    set_starts = sets.starts[sets.owner_ids]
-    set_ends = set_starts + sets.sizes[sets.owner_ids]
-    # Rows with equal times are one event, as the lines of an invoice are.
-    is_new_event = np.diff(timestamps, prepend=np.nan) != 0
-    is_new_event[set_starts] = True
-    event_starts = np.flatnonzero(is_new_event)
-    event_ids = np.cumsum(is_new_event) - 1
-    next_rows = np.append(event_starts[1:], len(timestamps))[event_ids]
-    has_next = next_rows < set_ends
-
-    def of_next_row(array: Floats) -> Floats:
-        return np.where(has_next, array.take(next_rows, mode="clip"), np.nan)
-
-    yield None, timestamps
-    yield None, (event_starts[event_ids] - set_starts).astype(float)
-    yield None, (set_ends - next_rows).astype(float)
-    yield None, of_next_row(timestamps) - timestamps
-    yield None, of_next_row(timestamps) // DAY - timestamps // DAY
-    yield None, timestamps[set_ends - 1] - timestamps
-    for values in _varying_columns(sets):
-        yield values.source, of_next_row(values.array)
-        if values.kind == "number":
-            sums = np.append(0, np.cumsum(np.nan_to_num(values.array)))
-            yield values.source, sums[set_ends] - sums[next_rows]
-            yield values.source, of_next_row(values.array) - values.array
-            with np.errstate(invalid="ignore", divide="ignore"):
-                yield values.source, values.array / (sums[set_ends] - sums[set_starts])
-
-
-def _varying_columns(sets: SetSample) -> list[Values]:
-    return [values for values in sets.columns if values.kind != "date"][:MAX_NUMBERS]
 
 
 def _filters(array: Floats) -> list[Any]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from relnet.array_types import Floats
 from relnet.hindsight.dates import MIN_EVENTS, HiddenDate, is_overwritten
+from relnet.hindsight.look_aheads import split_off_look_aheads
 from relnet.hindsight.samples import RowSample, SetSample, Source, Values
-from relnet.hindsight.totals import find_totals, split_off_look_aheads, split_off_repeated
+from relnet.hindsight.totals import find_totals, split_off_repeated
 from relnet.schema.values import DAY
 from relnet.sources.catalog import Link
 

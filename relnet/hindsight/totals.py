@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from relnet.array_types import Floats, Ints, Mask
-from relnet.hindsight.aggregates import aggregate_later_rows, aggregate_sets
+from relnet.hindsight.aggregates import aggregate_sets
 from relnet.hindsight.exactness import (
     EARLIER_SHARE,
     MIN_ROWS,
-    SAFETY_FACTOR,
     Misfit,
     fits_only_the_end,
     misfit,
@@ -29,7 +28,6 @@ PROMISING_RATIO = 0.85
 ROUNDING = 0.006
 # A column is the same in all of an owner's rows if this share of the later ones repeat the first.
 REPEATED_SHARE = 0.98
-MAX_COMPARED_ROWS = 3000
 
 
 class _SetState:
@@ -125,49 +123,6 @@ def split_off_repeated(sets: SetSample) -> tuple[SetSample, list[Values]]:
         else:
             varying.append(values)
     return replace(sets, columns=varying), repeated
-
-
-def split_off_look_aheads(
-    sets: SetSample, suspected: set[Source]
-) -> tuple[SetSample, list[Source]]:
-    """Take out the suspected columns that tell of the later rows of their set, and return them."""
-    blamed: list[Source] = []
-    # One such column explains another at all times, and so covers for it while it is there.
-    while look_aheads := _find_look_aheads(sets, suspected):
-        blamed += look_aheads
-        sets = replace(sets, columns=[v for v in sets.columns if v.source not in look_aheads])
-    return sets, blamed
-
-
-def _find_look_aheads(sets: SetSample, suspected: set[Source]) -> list[Source]:
-    # The cutoff hides a later date by itself.
-    sources = [v.source for v in sets.columns if v.source in suspected and v.kind != "date"]
-    is_in_sequence = np.diff(sets.owner_ids) == 0
-    if not sources or np.count_nonzero(is_in_sequence & (np.diff(sets.timestamps) > 0)) < MIN_ROWS:
-        return []
-    at_end = _look_ahead_misfits(sets, sources)
-    sources = [source for source in sources if at_end[source].share < SAFETY_FACTOR]
-    if not sources:
-        return []
-    earlier_sets = sets.take(sets.timestamps < np.quantile(sets.timestamps, EARLIER_SHARE))
-    earlier = _look_ahead_misfits(earlier_sets, sources)
-    return [source for source in sources if fits_only_the_end(at_end[source], earlier[source])]
-
-
-def _look_ahead_misfits(sets: SetSample, sources: list[Source]) -> dict[Source, Misfit]:
-    about, aggregates = zip(*aggregate_later_rows(sets), strict=True)
-    # Each set's last row is compared, since a look ahead differs from a plan only there.
-    is_compared = np.zeros(len(sets.timestamps), bool)
-    is_compared[:: 1 + len(is_compared) // MAX_COMPARED_ROWS] = True
-    is_compared[(sets.starts + sets.sizes - 1)[sets.sizes > 0]] = True
-    orders = sort_orders(np.array([aggregate[is_compared] for aggregate in aggregates]))
-    return {
-        values.source: misfit(
-            values.take(is_compared), orders[[source != values.source for source in about]]
-        )
-        for values in sets.columns
-        if values.source in sources
-    }
 
 
 def _may_fit(at_end: _SetState, values: Values) -> bool:
