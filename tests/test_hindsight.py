@@ -66,6 +66,10 @@ def busy_shop(seed, mean_orders):
     return customer, orders.sort_values("placed", ignore_index=True), rate, basket, rng
 
 
+def fifths(values):
+    return pd.qcut(values.fillna(999).rank(method="first"), 5, labels=False).astype(str)
+
+
 def assert_customer_columns(seed, mean_orders):
     customer, orders, rate, basket, rng = busy_shop(seed, mean_orders)
     by_customer = orders.assign(total=orders.units * orders.price).groupby("customer_id")
@@ -96,11 +100,14 @@ def assert_customer_columns(seed, mean_orders):
         "tier": pd.qcut(each(by_customer.total.sum()), 3, labels=list("cba")).astype(object),
         "first kind, before there is one": each(by_customer.kind.first()),
         "latest kind": each(by_customer.kind.last()),
+        "spread of prices": each(by_customer.price.std()),
+        "code of recency and frequency": "R" + fifths(idle) + "F" + fifths(count),
     }
     honest = {
         "rate": rate,
         "rate's class": np.where(rate > np.median(rate), "high", "low"),
         "basket": basket,
+        "renewal": signup + days(730),
         "noise": rng.normal(size=len(customer)),
         "first order": each(by_customer.placed.min()),
         "birthday": signup - days(rng.integers(7000, 25000, len(customer))),
@@ -137,6 +144,9 @@ def assert_order_columns(seed, mean_orders):
         "next price": by_customer.price.shift(-1),
         "orders to come": by_customer.cumcount(ascending=False),
         "customer's count": by_customer.placed.transform("size"),
+        "share of the way": by_customer.placed.rank(pct=True),
+        "others' total": by_customer.price.transform("sum") - orders.price,
+        "above the mean": orders.price - by_customer.price.transform("mean"),
         "is refunded": 1 * refunded.notna(),
         "refund": orders.price.where(refunded.notna(), 0),
         "state": np.where(refunded.notna(), "refunded", np.where(shipped.notna(), "sent", "open")),
@@ -144,6 +154,7 @@ def assert_order_columns(seed, mean_orders):
     }
     honest = {
         "days since previous": (orders.placed - by_customer.placed.shift()).dt.days,
+        "previous order": by_customer.placed.shift(),
         "spent so far": by_customer.price.cumsum(),
         "is first": 1 * (by_customer.cumcount() == 0),
         "customer's basket": basket[orders.customer_id - 1],
@@ -182,6 +193,48 @@ def test_totals_beside_a_label_count_only_if_they_reach_past_the_cutoff():
     leaky = {"all paid": loan.id.map(event.groupby("loan_id").amount.sum())}
     honest = {"paid before": loan.id.map(event[is_earlier].groupby("loan_id").amount.sum())}
     check({"loan": loan, "event": event}, BAD_LOAN, {"loan": leaky}, {"loan": honest})
+
+
+@pytest.mark.slow
+def test_totals_over_two_tables_or_two_links_go():
+    customer, orders, rate, _, rng = busy_shop(0, 8)
+    paid = orders.sample(frac=0.8, random_state=0)
+    paid = paid.assign(paid_at=paid.placed + days(rng.uniform(1, 30, len(paid))))
+    paid = paid[paid.paid_at < TODAY]
+    payment = numbered(paid[["customer_id", "paid_at", "price"]])
+    refund = numbered(paid[::3][["id", "paid_at"]].rename(columns={"id": "order_id"}))
+
+    def total(rows):
+        return customer.id.map(rows.groupby("customer_id").price.sum()).fillna(0)
+
+    leaky = {
+        "balance": (total(orders) - total(payment)).round(2),
+        "refunds": total(paid[::3].assign(price=1)),
+    }
+    tables = {"customer": customer, "orders": orders, "payment": payment, "refund": refund}
+    check(tables, CHURN_FORECAST, {"customer": leaky}, {"customer": {"rate": rate}})
+
+
+@pytest.mark.slow
+def test_a_customers_totals_on_their_loans_go_unless_they_stop_at_the_cutoff():
+    customer, orders, rate, _, rng = busy_shop(0, 8)
+    loan = pd.DataFrame({"customer_id": rng.choice(customer.id, 1500)})
+    loan = numbered(loan.assign(decided_at=START + days(rng.uniform(100, 350, 1500))))
+    loan["bad"] = rng.integers(0, 2, 1500)
+    pairs = loan.merge(orders, on="customer_id", suffixes=("", "_order"))
+    lag = (pairs.placed - pairs.decided_at) / pd.Timedelta(days=1)
+
+    def count(rows):
+        return loan.id.map(rows.groupby("id").size()).fillna(0)
+
+    leaky = {
+        "all orders": count(pairs),
+        "days idle today": (TODAY - loan.id.map(pairs.groupby("id").placed.max())).dt.days,
+        "orders in the next quarter": count(pairs[lag.between(0, 90)]),
+    }
+    honest = {"orders before": count(pairs[lag < 0]), "rate": rate[loan.customer_id - 1]}
+    tables = {"customer": customer, "orders": orders, "loan": loan}
+    check(tables, BAD_LOAN, {"loan": leaky}, {"loan": honest})
 
 
 def test_a_flag_beside_a_soft_delete_goes():

@@ -45,8 +45,10 @@ def aggregate_sets(sets: SetSample, end: float) -> SetAggregates:
     terms += [_is_first_use(sets, array) for array in (timestamps // DAY, *categories)]
     totals = _reduce(np.add, sets, plain_terms + terms, empty=0)
 
-    with np.errstate(invalid="ignore", divide="ignore"):
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         means = totals[1 : len(plain_terms)] / totals[0]
+        squares = _reduce(np.add, sets, [array * array for array in amounts], empty=0)
+        variances = (squares - totals[0] * means[: len(amounts)] ** 2) / (totals[0] - 1)
         filtered_times = [np.where(mask, timestamps, np.nan) for mask in filters]
         maxima = _reduce(np.fmax, sets, [timestamps, *numbers, *filtered_times], empty=np.nan)
         minima = _reduce(np.fmin, sets, [timestamps, *numbers], empty=np.nan)
@@ -54,7 +56,8 @@ def aggregate_sets(sets: SetSample, end: float) -> SetAggregates:
         mean_gap = span / (totals[0] - 1)
     firsts = _at_rows(sets, numbers + categories, sets.starts)
     lasts = _at_rows(sets, numbers + categories, sets.starts + sets.sizes - 1)
-    return SetAggregates(totals, np.vstack([means, maxima, minima, span, mean_gap, firsts, lasts]))
+    others = [means, variances, maxima, minima, span, mean_gap, firsts, lasts]
+    return SetAggregates(totals, np.vstack(others))
 
 
 def _filters(array: Floats) -> list[Any]:

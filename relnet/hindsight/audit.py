@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from relnet.sources.catalog import Link
 END_QUANTILE = 0.999
 # Dates are compared at the end of the data, and this share of its span before the end.
 EARLIER_SPAN_SHARE = 0.1
+# Where more of the target's rows share a parent, its totals are found as values that they repeat.
+MAX_SIBLINGS = 20
 
 
 @dataclass(frozen=True)
@@ -88,14 +91,31 @@ class Audit:
                 side_values += self._sampler.side_table(rows, link)
         pointers = [dates for link, dates in rows.parent_dates.items() if self._is_one_to_one(link)]
         is_dated_by_cutoff = self._cutoff is not None and table == self._target
-        return TableSample(rows, is_dated_by_cutoff, dated_sets, pointers, side_values)
+        parents_sets = list(filter(None, self._parents_sets(rows))) if is_dated_by_cutoff else []
+        return TableSample(
+            rows, is_dated_by_cutoff, dated_sets, parents_sets, pointers, side_values
+        )
+
+    def _parents_sets(self, rows: RowSample) -> Iterator[SetSample | None]:
+        """Yield the other sets of a row's parent: a loan may count its customer's orders."""
+        for up, down in product(self._links, self._links):
+            if up.table != rows.table or down.parent != up.parent or down.table == rows.table:
+                continue
+            is_small = self._schema.counts(up).largest_set <= MAX_SIBLINGS
+            if not is_small or not self._sampler.has_small_sets(up.parent, down):
+                continue
+            if time_sources := self._time_sources(down.table, apart_from=down):
+                yield self._sampler.dated_set(rows, (down,), time_sources, up)
 
     def _details(self, owners: RowSample, link: Link) -> Iterator[SetSample | None]:
-        """Yield the undated sets below a dated one: a customer's total adds up orders' items."""
+        """Yield the sets below a dated one: a customer's total adds up orders' items or refunds."""
         for below in self._links:
-            if below.parent != link.table or self._times.column(below.table):
+            if below.parent != link.table or below.table in (owners.table, link.table):
                 continue
-            if time_sources := self._times.inherited(below.table):
+            is_dated = self._times.column(below.table) is not None
+            if is_dated and not self._sampler.has_small_sets(owners.table, below):
+                continue
+            if time_sources := self._time_sources(below.table):
                 yield self._sampler.dated_set(owners, (link, below), time_sources)
 
     def _is_one_to_one(self, link: Link) -> bool:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from relnet.array_types import Floats
-from relnet.hindsight.dates import MIN_EVENTS, HiddenDate, is_overwritten
+from relnet.array_types import Floats, Ints
+from relnet.hindsight.dates import MIN_EVENTS, HiddenDate, is_fixed_term, is_overwritten
 from relnet.hindsight.look_aheads import split_off_look_aheads
-from relnet.hindsight.samples import RowSample, SetSample, Source, Values
-from relnet.hindsight.totals import find_totals, split_off_repeated
+from relnet.hindsight.samples import RowSample, SetSample, Source, Values, united
+from relnet.hindsight.totals import find_later_totals, find_totals, split_off_repeated
 from relnet.schema.values import DAY
 from relnet.sources.catalog import Link
 
@@ -37,6 +38,7 @@ class TableSample:
     rows: RowSample
     is_dated_by_cutoff: bool
     sets: list[SetSample]
+    parents_sets: list[SetSample]
     # A key that no other row shares, such as `last_order_id`, counts as the date that it leads to.
     pointer_dates: list[Values]
     side_values: list[Values]  # These come from its one-to-one and its undated tables.
@@ -76,25 +78,58 @@ class TableChecks:
             for values in self._suspects
             if values.kind != "date" or np.count_nonzero(values.array > seen_from) >= MIN_EVENTS
         ]
+        all_sets = []
+        copies = []
         for sets in self._sample.sets:
             sets, repeated = split_off_repeated(sets)
             sets, look_aheads = split_off_look_aheads(sets, self._suspected)
+            yield from _computed_from(sets, look_aheads)
+            all_sets.append(sets)
+            copies.append([values for values in repeated if values.source in self._suspected])
+
+        for sets, repeated in zip(all_sets, copies, strict=True):
             owners = np.arange(sets.n_owners)
             suspects = [values.take(owners) for values in owner_suspects]
             if sets.table != self._rows.table:
                 # A one-to-one table is a set too, and says nothing against itself.
                 suspects = [values for values in suspects if values.source.table != sets.table]
-            suspects += [values for values in repeated if values.source in self._suspected]
-            totals = find_totals(
-                suspects, sets, self._births[owners], seen_from[owners], self._timeline.end
-            )
-            for source in totals + look_aheads:
-                yield source, f"computed from rows of {sets.table} after the cutoff"
+            yield from self._totals(suspects + repeated, sets, owners, seen_from)
+            if self._sample.is_dated_by_cutoff:
+                yield from _computed_from(sets, find_later_totals(suspects, sets, seen_from))
+
+        for sets in self._sample.parents_sets:
+            owners = np.arange(sets.n_owners)
+            suspects = [v.take(owners) for v in owner_suspects if v in self._rows.columns]
+            yield from self._totals(suspects, sets, owners, seen_from)
+            yield from _computed_from(sets, find_later_totals(suspects, sets, seen_from))
+
+        # A customer's count of orders may have been copied to each of their loans.
+        for (holder, repeated), sets in product(zip(all_sets, copies, strict=True), all_sets):
+            if repeated and sets.table != holder.table:
+                owners = np.flatnonzero(holder.sizes[: sets.n_owners])
+                suspects = [values.take(owners) for values in repeated]
+                yield from self._totals(suspects, sets.of_owners(owners), owners, seen_from)
+
+        # A balance is the total of one set less that of another.
+        numbers = [v for v in owner_suspects if v.kind == "number" and v in self._rows.columns]
+        summed = [sets for sets in all_sets if any(v.kind == "number" for v in sets.columns)]
+        if numbers and len(summed) > 1:
+            sets = united(summed)
+            owners = np.arange(sets.n_owners)
+            yield from self._totals([v.take(owners) for v in numbers], sets, owners, seen_from)
+
+    def _totals(
+        self, suspects: list[Values], sets: SetSample, owners: Ints, seen_from: Floats
+    ) -> Iterator[Finding]:
+        totals = find_totals(
+            suspects, sets, self._births[owners], seen_from[owners], self._timeline.end
+        )
+        return _computed_from(sets, totals)
 
     def overwritten_dates(self) -> Iterator[Finding]:
         """Yield the dates that held another value at the cutoff."""
         for values in filter(self._may_be_hidden, self._suspects):
-            if is_overwritten(
+            if not is_fixed_term(values.array, self._rows.timestamps) and is_overwritten(
                 values.array, self._births, self._timeline.earlier, self._timeline.end
             ):
                 yield values.source, "overwritten over time, so its earlier values are lost"
@@ -130,6 +165,11 @@ class TableChecks:
 
     def _may_be_hidden(self, values: Values) -> bool:
         return values.kind == "date" and values.source not in self._known_in_advance
+
+
+def _computed_from(sets: SetSample, sources: list[Source]) -> Iterator[Finding]:
+    for source in sources:
+        yield source, f"computed from rows of {sets.table} after the cutoff"
 
 
 def _births(sample: TableSample) -> Floats:

@@ -28,6 +28,12 @@ DURATION_MISFIT = 0.02
 NEVER_DAYS = 30 * 365
 
 
+def is_fixed_term(dates: Floats, starts: Floats) -> bool:
+    """Tell whether each date lies the same number of days or months after its row's start."""
+    terms = (dates - starts)[~np.isnan(dates - starts)]
+    return len(terms) > 0 and bool(np.ptp(terms) <= 4 * DAY)
+
+
 def is_overwritten(dates: Floats, births: Floats, earlier: float, end: float) -> bool:
     """Tell whether rows of one age lack this date far more often earlier than at the end.
 

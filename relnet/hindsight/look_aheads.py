@@ -76,18 +76,35 @@ class _Sequence:
         yield self._of_next_row(timestamps) - timestamps
         yield self._of_next_row(timestamps) // DAY - timestamps // DAY
         yield timestamps[self._set_ends - 1] - timestamps
+        yield (self._next_rows - self._set_starts) / (self._set_ends - self._set_starts)
 
     def _later_values(self) -> Iterator[tuple[Source, Floats]]:
         columns = [values for values in self._sets.columns if values.kind != "date"]
         for values in columns[:MAX_NUMBERS]:
             yield values.source, self._of_next_row(values.array)
-            if values.kind != "number":
-                continue
-            sums = np.append(0, np.cumsum(np.nan_to_num(values.array)))
-            totals = sums[self._set_ends] - sums[self._set_starts]
-            yield values.source, sums[self._set_ends] - sums[self._next_rows]
-            yield values.source, self._of_next_row(values.array) - values.array
-            yield values.source, values.array / np.where(totals == 0, np.nan, totals)
+            if values.kind == "number":
+                yield from ((values.source, array) for array in self._window_values(values.array))
+
+    def _window_values(self, numbers: Floats) -> Iterator[Floats]:
+        """Yield what window functions make of a number and the later numbers of its set."""
+        sums = np.append(0, np.cumsum(np.nan_to_num(numbers)))
+        totals = sums[self._set_ends] - sums[self._set_starts]
+        sizes = self._set_ends - self._set_starts
+        yield sums[self._set_ends] - sums[self._next_rows]
+        yield self._of_next_row(numbers) - numbers
+        yield totals - numbers
+        yield numbers - totals / sizes
+        yield (totals - numbers) / np.where(sizes == 1, np.nan, sizes - 1)
+        yield numbers / np.where(totals == 0, np.nan, totals)
+        yield numbers * sizes / np.where(totals == 0, np.nan, totals)
+        ranks_from_top = np.empty(len(numbers))
+        ranks_from_top[np.lexsort((-numbers, self._set_starts))] = np.arange(len(numbers))
+        ranks_from_top -= self._set_starts
+        yield ranks_from_top
+        yield sizes - ranks_from_top
+        rows = np.arange(len(numbers))
+        first, last = np.maximum(rows - 1, self._set_starts), np.minimum(rows + 2, self._set_ends)
+        yield (sums[last] - sums[first]) / (last - first)
 
     def _of_next_row(self, array: Floats) -> Floats:
         has_next = self._next_rows < self._set_ends

@@ -22,6 +22,8 @@ SAMPLED_SET_ROWS = 12_000
 MIN_SAMPLED_OWNERS = 30
 # No sample takes more rows than this, nor more of one set.
 MAX_SET_ROWS = 300_000
+# Where sets are united, each gives this many of its numbers.
+UNITED_NUMBERS = 3
 
 
 class Source(NamedTuple):
@@ -83,6 +85,31 @@ class SetSample:
             columns=columns,
         )
 
+    def of_owners(self, owners: Ints) -> Self:
+        """Return the sets of some owners, given in ascending order, and number those from 0."""
+        sets = self.take(np.isin(self.owner_ids, owners))
+        owner_ids = np.searchsorted(owners, sets.owner_ids)
+        return replace(sets, n_owners=len(owners), owner_ids=owner_ids)
+
+
+def united(samples: list[SetSample]) -> SetSample:
+    """Return one set for each owner, with the rows and the numbers of all its sets."""
+    owners = np.arange(min(sample.n_owners for sample in samples))
+    samples = [sample.of_owners(owners) for sample in samples]
+    owner_ids = np.concatenate([sample.owner_ids for sample in samples])
+    timestamps = np.concatenate([sample.timestamps for sample in samples])
+    sample_ids = np.repeat(np.arange(len(samples)), [len(sample.owner_ids) for sample in samples])
+    order = np.lexsort((timestamps, owner_ids))
+    columns = []
+    for sample_id, sample in enumerate(samples):
+        numbers = [values for values in sample.columns if values.kind == "number"]
+        for values in numbers[:UNITED_NUMBERS]:
+            array = np.full(len(order), np.nan)
+            array[sample_ids == sample_id] = values.array
+            columns.append(replace(values, array=array[order]))
+    tables = " and ".join(dict.fromkeys(sample.table for sample in samples))
+    return SetSample(tables, len(owners), owner_ids[order], timestamps[order], columns)
+
 
 class _Selected(NamedTuple):
     source: Source
@@ -101,7 +128,7 @@ class Sampler:
 
     def rows(self, table: str, time_sources: tuple[TimeSource, ...]) -> RowSample:
         """Sample a table's rows, dated by `time_sources`."""
-        selected = self._columns(table, "t")
+        selected = self._columns(table, "t") + self._codes(table, "t")
         selected += [self._key(link, "t") for link in self._links_from(table)]
         joins, timestamp = self._timestamp(time_sources, "t")
         dated_links: list[Link] = []
@@ -121,16 +148,31 @@ class Sampler:
         n_plain = len(columns) - len(dated_links)
         parent_dates = dict(zip(dated_links, columns[n_plain:], strict=True))
         row_ids = rows[order].astype(np.intp)
-        return RowSample(
-            table, row_ids, draws[order], timestamps[order], columns[:n_plain], parent_dates
-        )
+        columns = [values for values in columns[:n_plain] if not np.isnan(values.array).all()]
+        return RowSample(table, row_ids, draws[order], timestamps[order], columns, parent_dates)
+
+    def has_small_sets(self, table: str, link: Link) -> bool:
+        """Tell whether the usual sample of a link's rows would cover enough of a table's rows."""
+        n_rows = self._schema.counts(link).linked_children
+        return n_rows * MIN_SAMPLED_OWNERS <= SAMPLED_SET_ROWS * self._database.row_count(table)
 
     def dated_set(
-        self, owners: RowSample, path: tuple[Link, ...], time_sources: tuple[TimeSource, ...]
+        self,
+        owners: RowSample,
+        path: tuple[Link, ...],
+        time_sources: tuple[TimeSource, ...],
+        up: Link | None = None,
     ) -> SetSample | None:
-        """Read the sets that `path` leads down to, or return None if they are too large."""
+        """Read the sets that `path` leads down to, or return None if they are too large.
+
+        With `up`, the path starts at the parent that this link of the owners names.
+        """
         table = path[-1].table
-        n_rows = max(self._schema.counts(path[-1]).linked_children, 1)
+        n_rows: float = max(self._schema.counts(path[-1]).linked_children, 1)
+        steps = [(link, False) for link in path]
+        if up:
+            n_rows *= self._schema.counts(up).largest_set
+            steps.insert(0, (up, True))
         fewest = MIN_SAMPLED_OWNERS / max(self._database.row_count(owners.table), 1)
         wanted = min(max(SAMPLED_SET_ROWS / n_rows, fewest), MAX_SET_ROWS / n_rows)
         share = min(self._share(owners.table), wanted)
@@ -138,7 +180,7 @@ class Sampler:
         if n_owners == 0:
             return None
 
-        joins, alias = chain_sql(self._database, [(link, False) for link in path], "t")
+        joins, alias = chain_sql(self._database, steps, "t")
         time_joins, timestamp = self._timestamp(time_sources, alias)
         selected = self._columns(table, alias)
         for position, link in enumerate(self._links_from(table)):
@@ -211,6 +253,19 @@ class Sampler:
             # Of a text, only its presence can repeat another value.
             return _Selected(source, "category", f"sign({_hashed(alias, (column.name,))})")
         return None
+
+    def _codes(self, table: str, alias: str) -> list[_Selected]:
+        """Read the digits of each category as a number, since a code such as R5F3 is ordered."""
+        return [
+            _Selected(
+                Source(table, column.name),
+                "number",
+                f"""try_cast(regexp_replace({alias}.{quote(column.name)}::VARCHAR, '\\D', '', 'g')
+                             AS BIGINT)""",
+            )
+            for column in self._schema.columns(table).values()
+            if column.kind == "category"
+        ]
 
     def _key(self, link: Link, alias: str) -> _Selected:
         return _Selected(

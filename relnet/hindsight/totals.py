@@ -26,6 +26,8 @@ MAX_SEGMENTS = 125
 PROMISING_RATIO = 0.85
 # A stored total equals the true one to within a rounding to cents.
 ROUNDING = 0.006
+# That many owners do not all equal their totals by chance.
+MIN_EQUAL_OWNERS = 8
 # A column is the same in all of an owner's rows if this share of the later ones repeat the first.
 REPEATED_SHARE = 0.98
 
@@ -100,6 +102,18 @@ def find_totals(
     return [values.source for values in blamed if not _fits_as_well(values, visible, at_end)]
 
 
+def find_later_totals(suspects: list[Values], sets: SetSample, cutoffs: Floats) -> list[Source]:
+    """Return the suspects that add up only rows after their cutoff, as `visits_next_month` does."""
+    is_later = sets.timestamps >= cutoffs[sets.owner_ids]
+    if not suspects or min(is_later.sum(), (~is_later).sum()) < MIN_ROWS:
+        return []
+    later = sets.take(is_later)
+    # With time running backwards to the cutoff, the recent rows are those that follow it first.
+    later = replace(later, timestamps=cutoffs[later.owner_ids] - later.timestamps)
+    state = _SetState(later, 0, np.ones(sets.n_owners, bool), [])
+    return [values.source for values in suspects if _equals_a_total(state, values)]
+
+
 def split_off_repeated(sets: SetSample) -> tuple[SetSample, list[Values]]:
     """Take out the columns that repeat one value in all of an owner's rows, and return those.
 
@@ -152,7 +166,7 @@ def _equals_a_total(state: _SetState, values: Values) -> bool:
     # In a set of one row, a total cannot be told from a value that was copied to that row.
     is_telling = (state.totals[0] > 1) & (np.nan_to_num(values.array) != 0)
     n_telling = int(is_telling.sum())
-    return n_telling >= MIN_ROWS and 10 * state.count_unequal(values) < n_telling
+    return n_telling >= MIN_EQUAL_OWNERS and 10 * state.count_unequal(values) < n_telling
 
 
 def _fits_as_well(values: Values, visible: _SetState, at_end: _SetState) -> bool:

@@ -49,7 +49,9 @@ class TaskSummary:
         time = plan.timing
         if plan.forecast and examples.cutoffs is not None:
             days = np.unique(examples.cutoffs).astype("M8[us]").astype("M8[D]")
-            time += f", at {len(days)} cutoffs from {days[0]} to {days[-1]}"
+            choice, *reasons = time.split("\n")
+            cutoffs = f"{len(days)} cutoffs from {days[0]} to {days[-1]}"
+            time = "\n".join([f"{choice}, at {cutoffs}", *reasons])
         classes = table_classes(schema, plan.target, [edge.link for edge in plan.edges])
         return cls(
             target=plan.target,

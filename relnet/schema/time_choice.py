@@ -1,7 +1,8 @@
 """Choose the date that marks a row's making: the earliest that is the row's own.
 
 A date that is too early shows a row to examples that could not have seen it. So a date that the
-row only repeats from its parent, or one such as a birth, gives way to a later one.
+row only repeats from its parent or from the row before it, or one such as a birth, gives way to a
+later one.
 """
 
 import math
@@ -9,6 +10,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 from relnet.schema import names
@@ -35,6 +37,8 @@ NEXT_STEP = 60 * DAY
 FAR_EARLIER = 730 * DAY
 # An end moves with its start, day for day. An event moves with a birth by less than this.
 MAX_SLOPE_AFTER_BIRTH = 0.5
+# Periods are still running if this share of the sets end after the last start of any.
+RUNNING_SHARE = 0.1
 
 
 class TimeChoice(NamedTuple):
@@ -76,6 +80,7 @@ class TimeChooser:
             earliest = self._most_often_earliest(table, candidates)
             candidates.remove(earliest)
             reason = self._why_copied(table, earliest, candidates, stamps)
+            reason = reason or self._why_previous(table, earliest, candidates)
             reason = reason or self._why_far_earlier(table, earliest, candidates)
             if not reason:
                 return TimeChoice(earliest, tuple(passed_over))
@@ -192,6 +197,33 @@ class TimeChooser:
             return None
         shortest, typical, long = lags
         return _Lag(is_later=typical > DAY, is_next_step=shortest > -DAY and long <= NEXT_STEP)
+
+    def _why_previous(self, table: str, date: Column, others: list[Column]) -> str | None:
+        """Say that a date is that of the row before, if it is, as `previous_order_at` is."""
+        for link, other in product(self._links_up(table), others):
+            if self._repeats_previous(link, date, other):
+                return f"it repeats {other.name} of the row before"
+        return None
+
+    def _repeats_previous(self, link: Link, date: Column, other: Column) -> bool:
+        """Tell whether a date is another date of the row before it in its set.
+
+        A period starts when the one before it ends, too. But the first period has a start, and
+        the last one has no end yet, or one that lies ahead.
+        """
+        early, late = (column_sql(self._database, link.table, column) for column in (date, other))
+        (repeats,) = self._database.row(
+            f"""SELECT count(previous) >= {MIN_ROWS_WITH_SIBLINGS}
+                   AND avg((early = previous)::INTEGER) FILTER (previous < late) > {NEARLY_ALL}
+                   AND count(late) > {NEARLY_ALL} * count(*)
+                   AND (avg((early IS NULL)::INTEGER) FILTER (previous IS NULL) > {MOST_ROWS}
+                        OR count_if(late > last_early) < {RUNNING_SHARE} * count(DISTINCT {OWNER}))
+                FROM (SELECT *, lag(late) OVER (PARTITION BY {OWNER} ORDER BY late, early)
+                                AS previous, max(early) OVER () AS last_early
+                      FROM (SELECT {OWNER}, {early} // {DAY} AS early, {late} // {DAY} AS late
+                            FROM {sampled_sets_sql(link)}))"""
+        )
+        return bool(repeats)
 
     def _why_far_earlier(self, table: str, date: Column, others: list[Column]) -> str | None:
         """Say that a date is like a birth, if it is: long before an event, and no start of it."""
