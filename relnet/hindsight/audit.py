@@ -1,8 +1,10 @@
 """Sample the tables of a task, and run the checks on each."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
@@ -59,15 +61,15 @@ class Audit:
         if timeline is None:
             return Hindsight()
 
+        known_in_advance = self._known_in_advance()
+        checks = [TableChecks(sample, suspected, known_in_advance, timeline) for sample in samples]
         reasons: dict[Source, str] = {}
-        late_links: set[Link] = set()
-        for sample in samples:
-            checks = TableChecks(sample, suspected, self._known_in_advance(), timeline)
-            for check in (checks.computed_columns, checks.overwritten_dates, checks.repeated_dates):
-                for source, reason in check():
-                    reasons.setdefault(source, reason)
-            late_links |= checks.late_links()
-        return Hindsight(reasons, frozenset(late_links))
+        # NumPy lets other threads run while it sorts, which is most of the work.
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for source, reason in chain.from_iterable(pool.map(TableChecks.findings, checks)):
+                reasons.setdefault(source, reason)
+        late_links = frozenset(link for table in checks for link in table.late_links())
+        return Hindsight(reasons, late_links)
 
     def _sample(self, table: str, checked_tables: set[str]) -> TableSample:
         rows = self._sampler.rows(table, self._time_sources(table))

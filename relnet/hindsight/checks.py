@@ -66,7 +66,11 @@ class TableChecks:
             np.isnan(self._rows.timestamps), self._births, self._rows.timestamps
         )
 
-    def computed_columns(self) -> Iterator[Finding]:
+    def findings(self) -> list[Finding]:
+        """Return what all the checks blame, with the most telling reason first."""
+        return [*self._computed_columns(), *self._overwritten_dates(), *self._repeated_dates()]
+
+    def _computed_columns(self) -> Iterator[Finding]:
         """Yield the columns that aggregate the later rows of a set."""
         if self._sample.is_dated_by_cutoff:
             seen_from = np.nan_to_num(self._rows.timestamps, nan=self._timeline.end)
@@ -126,7 +130,7 @@ class TableChecks:
         )
         return _computed_from(sets, totals)
 
-    def overwritten_dates(self) -> Iterator[Finding]:
+    def _overwritten_dates(self) -> Iterator[Finding]:
         """Yield the dates that held another value at the cutoff."""
         for values in filter(self._may_be_hidden, self._suspects):
             if not is_fixed_term(values.array, self._rows.timestamps) and is_overwritten(
@@ -134,7 +138,7 @@ class TableChecks:
             ):
                 yield values.source, "overwritten over time, so its earlier values are lost"
 
-    def repeated_dates(self) -> Iterator[Finding]:
+    def _repeated_dates(self) -> Iterator[Finding]:
         """Yield the columns that tell of a date in their row which a cutoff may hide."""
         timeline = self._timeline
         first_time = max(timeline.first_cutoff, np.nanmin(self._row_times, initial=timeline.end))
