@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pytest
 from databases import CHURN, blocks, job_of, probabilities, sql
@@ -178,12 +179,19 @@ def test_several_devices_predict_like_one():
 
 
 @pytest.mark.slow
-def test_the_death_of_a_process_ends_the_job(shop):
+def test_processes_listen_on_loopback_alone_and_the_death_of_one_ends_the_job(shop):
     fit = "fit", "--target", "customer", "--class", "churned", "--depth", 0, "--time-budget", 500
     cluster = "--coordinator", free_address(), "--processes", 2
     first, second = (start(*fit, *cluster, "--process-id", i) for i in (0, 1))
     assert any("Training on 2 devices" in line for line in first.stderr)
+    listeners = [
+        connection.laddr.ip
+        for process in (first, second)
+        for connection in psutil.Process(process.pid).net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    ]
     second.kill()
     second.communicate()
+    assert {address.removeprefix("::ffff:") for address in listeners} == {"127.0.0.1"}
     assert "Another process of this job has stopped" in first.communicate(timeout=100)[1]
     assert first.returncode == 1

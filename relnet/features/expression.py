@@ -15,6 +15,7 @@ from relnet.sources.database import Database
 from relnet.sources.sql import first_line, quote
 
 # DuckDB gives NULL for these aggregates over no rows, where a user expects zero.
+HARMLESS_TABLE_FUNCTIONS = ("generate_series", "range", "unnest")
 SUMMING_FUNCTIONS = ("sum", "count_if", "countif")
 
 
@@ -67,9 +68,28 @@ def blamed_on(keyword: str, fix: str) -> Iterator[None]:
         raise RelnetError(f"{option(keyword)} failed: {first_line(error)}. {fix}") from error
 
 
-def one_expression(text: str) -> str:
-    """Parse the text by itself and write it out again, so that it is one expression and no more."""
-    return str(duckdb.SQLExpression(text))
+def one_expression(database: Database, text: str) -> str:
+    """Parse the text by itself and write it out again, so that it is one expression and no more.
+
+    It may not name a file, not even one in a folder that relnet itself has to read.
+    """
+    expression = str(duckdb.SQLExpression(text))
+    for node in _nodes(_parse(database, expression)):
+        if node.get("type") == "TABLE_FUNCTION":
+            name = node["function"]["function_name"]
+            is_allowed = name.lower() in HARMLESS_TABLE_FUNCTIONS
+        elif node.get("type") == "BASE_TABLE":
+            # DuckDB takes the name of a table that it does not know for that of a file.
+            name = ".".join(filter(None, (node["schema_name"], node["table_name"])))
+            is_allowed = "." not in name or name in database.tables
+        else:
+            continue
+        if not is_allowed:
+            raise RelnetError(
+                f"The SQL {text} uses {name}, but may read only the rows of the database. "
+                "Write the values that it needs into the SQL itself."
+            )
+    return expression
 
 
 def with_zero_sums(database: Database, expression: str) -> str:
@@ -93,6 +113,16 @@ def _call(database: Database, function: str, argument: str) -> str:
     """Return the result of a SQL function call that has one placeholder."""
     (result,) = database.row(f"SELECT {function}", [argument])
     return result
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    """Yield every node of a syntax tree."""
+    if isinstance(tree, dict):
+        yield tree
+        tree = list(tree.values())
+    if isinstance(tree, list):
+        for child in tree:
+            yield from _nodes(child)
 
 
 def _wrap_sums(node: Any, coalesce: dict[str, Any]) -> Any:

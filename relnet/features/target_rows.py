@@ -57,7 +57,7 @@ def _filtered_rows(database: Database, table: str, known_columns: list[Column], 
     typed = typed_rows(database, table, known_columns, where)
     fix = f"Write one SQL condition on the columns of {table}, with text in single quotes."
     with blamed_on("where", fix):
-        condition = one_expression(where)
+        condition = one_expression(database, where)
         database.create_table(
             KEPT, f"(SELECT {ROW} AS kept FROM {typed} {quote(table)} WHERE {condition})"
         )

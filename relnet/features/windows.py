@@ -105,7 +105,7 @@ def _create_outcomes(schema: Schema, forecast: Forecast, cutoffs: _Cutoffs, name
 
     fix = f"Write one SQL aggregate over the columns of {table}, such as count(*) > 0."
     with blamed_on("forecast", fix):
-        aggregate = with_zero_sums(database, one_expression(forecast.expression))
+        aggregate = with_zero_sums(database, one_expression(database, forecast.expression))
         empty_window_label = f"SELECT {aggregate} FROM {rows} WHERE false"
         if len(database.rows(empty_window_label)) != 1:
             raise RelnetError(

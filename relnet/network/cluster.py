@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import jax
 import numpy as np
@@ -106,3 +107,19 @@ def _join(coordinator: str | None, processes: int | None, process_id: int | None
             f"{option('coordinator', 'HOST:PORT')}, {option('processes', 'N')} and its own "
             f"{option('process_id')} from 0, or start them with Slurm, Open MPI or Kubernetes."
         ) from error
+    host = (coordinator or "").rpartition(":")[0].strip("[]")
+    if re.fullmatch(r"localhost|::1|127\.[\d.]+", host):
+        _listen_only_at(host)
+
+
+def _listen_only_at(host: str) -> None:
+    """Have Gloo listen at this address. By itself it takes the one of the machine's hostname."""
+    # JAX has no public setting for this, so its CPU backend is registered again.
+    from jax._src import distributed, xla_bridge
+    from jaxlib import _jax
+
+    def make_client() -> Any:
+        collectives = _jax.make_gloo_tcp_collectives(distributed.global_state.client, hostname=host)
+        return xla_bridge.make_cpu_client(collectives)
+
+    xla_bridge.register_backend_factory("cpu", make_client, priority=0, fail_quietly=False)

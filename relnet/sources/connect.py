@@ -19,6 +19,7 @@ from relnet.sources.workspace import Workspace
 def connect(location: Location, workspace: Workspace, *, writable: bool) -> Iterator[Source]:
     """Yield the source for a location, and close it when the block ends."""
     with closing(_make_source(location, workspace, writable)) as source:
+        workspace.confine(location if isinstance(location, Path) and location.is_dir() else None)
         yield source
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import duckdb
 import pyarrow as pa
 
+from relnet.errors import RelnetError, option
 from relnet.sources.catalog import (
     ROWID,
     InPlace,
@@ -240,6 +241,11 @@ def _explain_errors(name: str) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
+        if isinstance(error, duckdb.PermissionException):
+            raise RelnetError(
+                f"A view in {name} reads a file outside the database, which relnet does not allow. "
+                f"Store its rows with CREATE TABLE ... AS, or leave it out with {option('ignore')}."
+            ) from error
         message = str(error)
         if any(sign in message for sign in _SIGNS_OF_A_LOCK):
             raise locked_error(name) from error

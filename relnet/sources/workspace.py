@@ -34,6 +34,15 @@ class Workspace:
     scratch_folder: Path
     memory: int
 
+    def confine(self, folder: Path | None) -> None:
+        """Let DuckDB reach, from now on, only the files that are open and those in `folder`.
+
+        A view or a setting may come from someone else, and SQL can read and write files.
+        """
+        allowed = [str(path.resolve()) for path in (self.scratch_folder, folder) if path]
+        self.connection.execute("SET allowed_directories = ?", [allowed])
+        self.connection.execute("SET enable_external_access = false")
+
 
 @contextmanager
 def open_workspace(memory_limit: str | None = None) -> Iterator[Workspace]:
