@@ -56,13 +56,14 @@ def test_labels_equal_plain_sql(history, forecast, over, plain, horizon):
     job = job_of(history, **CHURN | {"forecast": forecast, "over": over, "horizon": f"{horizon}d"})
     cutoffs = job.examples.cutoffs.astype("M8[us]").astype("M8[D]").astype(str)
     listed = ", ".join(f"('{cutoff}')" for cutoff in np.unique(cutoffs))
+    # The plus signs strip the keys of their type, without which SQLite would not use the indexes.
     expected = sql(
         history,
         "CREATE INDEX by_order ON item (order_id)",
         "CREATE INDEX by_customer ON orders (customer_id)",
         f"""WITH cutoffs(at) AS (VALUES {listed}), labelled AS (
-                SELECT c.id, at, (SELECT {plain} FROM orders JOIN item ON order_id = orders.id
-                    WHERE customer_id = c.id AND placed >= at
+                SELECT c.id, at, (SELECT {plain} FROM orders JOIN item ON order_id = +orders.id
+                    WHERE customer_id = +c.id AND placed >= at
                       AND placed < date(at, '+{horizon} days')
                 ) AS label FROM customer c, cutoffs WHERE signup < at)
             SELECT * FROM labelled WHERE label NOT NULL ORDER BY id, at""",

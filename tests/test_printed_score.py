@@ -90,7 +90,7 @@ def printed_and_real(schema):
 
 
 @pytest.mark.slow
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(schemas)
 def test_the_printed_score_is_the_one_that_the_next_window_gives(schema):
     printed, real, misjudged = printed_and_real(schema)

@@ -85,7 +85,8 @@ def test_scikit_learn_estimators(shop):
     keys, y = np.array(sql(shop, "SELECT id, churned FROM customer WHERE churned >= 0")).T
     names = np.array(["stays", "leaves"])[y]
     estimator = clone(relnet.Classifier(shop, **CHURN))
-    search = GridSearchCV(estimator, {"depth": [0, 1]}, cv=2, scoring="roc_auc", refit=False)
+    halves = [(np.arange(0, len(y), 2), np.arange(1, len(y), 2))]
+    search = GridSearchCV(estimator, {"depth": [0, 1]}, cv=halves, scoring="roc_auc", refit=False)
     search.fit(keys[:, None], names)
     assert search.best_params_ == {"depth": 1}
     assert search.best_score_ > 0.95

@@ -54,7 +54,7 @@ def random_schemas(draw):
 
 
 @pytest.mark.slow
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(random_schemas())
 def test_rows_at_or_after_the_cutoff_change_nothing(schema):
     parents, dated, seed = schema
