@@ -205,6 +205,9 @@ def describe_left_out(left_out: Iterable[LeftOut], with_paths: bool) -> list[str
     for (what, reason), names in names_by_reason.items():
         if what == "path" and len(names) > MAX_PATHS_NAMED:
             lines.append(f"{len(names)} paths, such as {names[0]}: {reason}")
+        elif what == "source":
+            # Nothing else tells the user that these exist, so every one is named.
+            lines.append(f"{', '.join(names)}: {reason}")
         else:
             lines.append(f"{listing(names)}: {reason}")
     return [format_section("Left out", "\n".join(lines))] if lines else []

@@ -21,6 +21,7 @@ from relnet.schema.schema import Schema
 from relnet.schema.times import Times
 from relnet.settings import Settings, as_list
 from relnet.sources.catalog import Link
+from relnet.sources.database import Database
 from relnet.sources.ownership import holds_predictions
 
 # A column, as its table's name and its own.
@@ -32,6 +33,11 @@ def make_plan(
 ) -> tuple[Plan, list[LeftOut]]:
     """Plan a task. `split` names a column of the target that holds the folds."""
     return _Planner(schema, settings, rules, split).plan()
+
+
+def left_unread(database: Database) -> list[LeftOut]:
+    """Return what the source holds and relnet does not read."""
+    return [LeftOut("source", name, reason) for name, reason in database.unread.items()]
 
 
 class _Planner:
@@ -80,6 +86,7 @@ class _Planner:
         announce(self._hindsight)
         plan, unread = self._rules.restrict(plan)
         plan = with_cutoff_at_start(self._times, plan)
+        left_out += left_unread(self._schema.database)
         left_out = sorted(left_out + unread, key=lambda item: item.what == "path")
         return with_inputs(self._schema, plan, self._rules), left_out
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import pyarrow as pa
 
@@ -106,6 +106,13 @@ class Source(Protocol):
 
     def close(self) -> None:
         """Release the database."""
+
+
+@runtime_checkable
+class PartlyRead(Protocol):
+    """A source that may hold things which are not read. `unread` gives the reason for each."""
+
+    unread: dict[str, str]
 
 
 class Sink(Protocol):

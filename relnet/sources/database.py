@@ -9,8 +9,8 @@ from typing import Any, cast
 import pyarrow as pa
 
 from relnet import limits
-from relnet.errors import RelnetError, option, resolve_name, verb
-from relnet.sources.catalog import ROWID, InPlace, Relation, Sink, Source, Table
+from relnet.errors import RelnetError, find_name, listing, option, resolve_name, verb
+from relnet.sources.catalog import ROWID, InPlace, PartlyRead, Relation, Sink, Source, Table
 from relnet.sources.connect import connect
 from relnet.sources.locate import Location, display_name
 from relnet.sources.ownership import find_writable_table
@@ -34,6 +34,7 @@ class Database:
     Attributes:
         name: What messages call the database. It holds no password.
         tables: Every table and view of the source, by name.
+        unread: The reason for each file, sheet, table or row of the source that is not read.
         workspace: The connection to the workspace.
         memory: The bytes that the whole job may use.
     """
@@ -43,6 +44,7 @@ class Database:
         self.workspace = workspace.connection
         self.memory = workspace.memory
         self.tables = {table.name: table for table in source.catalog()}
+        self.unread: dict[str, str] = source.unread if isinstance(source, PartlyRead) else {}
         self._source = source
         # The names in these three are casefolded, because SQL ignores letter case.
         self._by_full_name = {
@@ -51,7 +53,9 @@ class Database:
         self._stored_types: dict[str, dict[str, str]] = {}
         self._row_counts: dict[str, int] = {}
         if not self.tables:
-            raise RelnetError(f"{name} holds no tables. Check that it is the right database.")
+            unread = listing(f"{item} ({reason})" for item, reason in self.unread.items())
+            hint = f"Not read: {unread}." if unread else "Check that it is the right database."
+            raise RelnetError(f"{name} holds no tables. {hint}")
         limits.check_limit(
             len(self.tables), limits.TABLES, f"Tables in {name}", "Copy the ones that matter."
         )
@@ -62,6 +66,9 @@ class Database:
             return self.tables[wanted]
         if wanted.casefold() in self._by_full_name:
             return self._by_full_name[wanted.casefold()]
+        unread = find_name(wanted, self.unread)
+        if unread and not find_name(wanted, self.tables):
+            raise RelnetError(f"{unread} in {self.name} is not read: {self.unread[unread]}.")
         return self.tables[resolve_name(wanted, self.tables, f"{self.name} has no table")]
 
     def load(self, name: str, columns: Iterable[str]) -> None:

@@ -8,7 +8,7 @@ from relnet.features.training_examples import labelled_examples
 from relnet.model.architectures import architecture_for
 from relnet.model.summary import TaskSummary
 from relnet.plan.classes import table_classes
-from relnet.plan.planner import make_plan
+from relnet.plan.planner import left_unread, make_plan
 from relnet.plan.tree import LeftOut, Node, Plan
 from relnet.schema.schema import Schema
 from relnet.settings import Settings, config_beside
@@ -91,7 +91,7 @@ def _inspect_schema(schema: Schema, doubtful_links: list[Link]) -> Inspection:
         classes={},
         tree=None,
         task=None,
-        left_out=left_out,
+        left_out=left_out + left_unread(schema.database),
         doubtful_links=tuple(doubtful_links),
     )
 
