@@ -79,11 +79,17 @@ def listing(names: Iterable[str]) -> str:
 
 
 def find_name(wanted: str, names: Iterable[str]) -> str | None:
-    """Return the stored spelling of a name. SQL ignores letter case, so relnet does too."""
-    matches = [name for name in names if name.casefold() == wanted.casefold()]
+    """Return the stored spelling of a name. SQL ignores letter case, so relnet does too.
+
+    Where a server has both orders and "Orders", the quotes are part of the second name, and the
+    letter case decides.
+    """
+    bare = wanted.replace('"', "")
+    matches = [name for name in names if name.replace('"', "").casefold() == bare.casefold()]
     if wanted in matches:
         return wanted
-    return matches[0] if matches else None
+    same_case = [name for name in matches if name.replace('"', "") == bare]
+    return next(iter(same_case or matches), None)
 
 
 def resolve_name(wanted: str, names: Iterable[str], missing: str) -> str:

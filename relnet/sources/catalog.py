@@ -123,3 +123,11 @@ class Sink(Protocol):
 
         `target` is the table whose key the rows start with.
         """
+
+
+@runtime_checkable
+class ChecksWrites(Protocol):
+    """A sink that has rules of its own about the names that can be written."""
+
+    def check_write(self, name: str, append: bool) -> None:
+        """Refuse, before there are any rows, a name that `write` would refuse."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from relnet import limits
 from relnet.errors import RelnetError, find_name, listing, option, resolve_name, verb
-from relnet.sources.catalog import ROWID, InPlace, PartlyRead, Relation, Sink, Source, Table
+from relnet.sources.catalog import ROWID, ChecksWrites, InPlace, PartlyRead, Relation, Sink, Source, Table
 from relnet.sources.connect import connect
 from relnet.sources.locate import Location, display_name
 from relnet.sources.ownership import find_writable_table
@@ -46,10 +46,10 @@ class Database:
         self.tables = {table.name: table for table in source.catalog()}
         self.unread: dict[str, str] = source.unread if isinstance(source, PartlyRead) else {}
         self._source = source
-        # The names in these three are casefolded, because SQL ignores letter case.
         self._by_full_name = {
-            f"{table.schema}.{table.name}".casefold(): table for table in self.tables.values()
+            f"{table.schema}.{table.name}": table for table in self.tables.values()
         }
+        # The names in these two are casefolded, because SQL ignores letter case.
         self._stored_types: dict[str, dict[str, str]] = {}
         self._row_counts: dict[str, int] = {}
         if not self.tables:
@@ -64,8 +64,8 @@ class Database:
         """Return the table of this name, which may be in any letter case and name its schema."""
         if wanted in self.tables:
             return self.tables[wanted]
-        if wanted.casefold() in self._by_full_name:
-            return self._by_full_name[wanted.casefold()]
+        if full_name := find_name(wanted, self._by_full_name):
+            return self._by_full_name[full_name]
         unread = find_name(wanted, self.unread)
         if unread and not find_name(wanted, self.tables):
             raise RelnetError(f"{unread} in {self.name} is not read: {self.unread[unread]}.")
@@ -201,7 +201,10 @@ def check_into(location: Location, name: str, append: bool = False) -> None:
             f"{location} is a folder of files, and has no tables to write. Use {option('out')}."
         )
     with open_workspace() as workspace, connect(location, workspace, writable=False) as source:
-        find_writable_table(name, source.catalog(), append)
+        if isinstance(source, ChecksWrites):
+            source.check_write(name, append)
+        else:
+            find_writable_table(name, source.catalog(), append)
 
 
 def write_table(

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from relnet.errors import RelnetError, listing, suggest, verb
 from relnet.sources.folder import table_files
+from relnet.sources.urls import is_url, parse_url
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
@@ -21,8 +22,6 @@ FileKind = Literal["sqlite", "duckdb"]
 
 # A URL with one of these schemes is only another way to write a path.
 _FILE_SCHEME = re.compile("^(sqlite|duckdb):///")
-# This matches a mistyped URL too, because the error for a missing path would show its password.
-_URL_LIKE = re.compile(r"://|^\w\w+:/.*@|password\s*=")
 
 
 def find_database(given: DatabaseLike) -> Location:
@@ -39,8 +38,8 @@ def find_database(given: DatabaseLike) -> Location:
     if not path_or_url:
         return _only_database_here()
     text = _FILE_SCHEME.sub("", os.fspath(path_or_url))
-    if _URL_LIKE.search(text):
-        return _parse_url(text)
+    if is_url(text):
+        return parse_url(text)
     path = Path(text).expanduser()
     _check_path(path)
     return path
@@ -90,26 +89,6 @@ def _check_path(path: Path) -> None:
             f"{path}: the file is not a database, or its header is damaged. Give a SQLite or "
             "DuckDB file, a folder of CSV or Parquet files, or a URL."
         )
-
-
-def _parse_url(text: str) -> "URL":
-    # SQLAlchemy is slow to import, and files do without it.
-    import sqlalchemy
-
-    try:
-        url = sqlalchemy.make_url(text)
-    except (sqlalchemy.exc.ArgumentError, ValueError):
-        url = None
-    # An unescaped @ puts part of the password where messages would show it.
-    has_unescaped_at = text.count("@") > 1 or re.search(r"\?.*=.*@", text) is not None
-    if url is None or has_unescaped_at:
-        raise RelnetError(
-            "Cannot read the database URL. Write postgresql://user:password@host:port/database, "
-            "with %40 for an @ in the password."
-        )
-    if url.drivername == "postgres":
-        return url.set(drivername="postgresql")
-    return url
 
 
 def _databases_in(folder: Path) -> list[Path]:

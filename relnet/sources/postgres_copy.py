@@ -7,7 +7,9 @@ import pyarrow as pa
 import pyarrow.csv
 import sqlalchemy as sa
 
-from relnet.sources.server_types import TransferType
+from relnet.sources.catalog import QualifiedName
+from relnet.sources.server_catalog import ServerTable
+from relnet.sources.server_types import BINARY, INTERVAL, TEXT, transfer_type
 from relnet.sources.sql import literal, quote, quote_all
 
 
@@ -17,34 +19,48 @@ def supports_copy(connection: sa.Connection) -> bool:
 
 
 def copy_out(
-    connection: sa.Connection, table: sa.Table, types: dict[str, TransferType], file: Path
+    connection: sa.Connection, table: ServerTable, columns: dict[str, str], file: Path
 ) -> str:
-    """Save the columns in `types` to a CSV file, and return the SQL with which DuckDB reads it."""
-    query = f"SELECT {quote_all(types)} FROM {_sql_name(table)}"
+    """Save columns to a CSV file, and return the SQL with which DuckDB reads it.
+
+    `columns` gives relnet's name for each of them.
+    """
+    selected = []
+    declared = []
+    for column, name in columns.items():
+        type_ = transfer_type(table.columns[column])
+        if type_ == INTERVAL:
+            # DuckDB does not read all of PostgreSQL's ways to write an interval.
+            microseconds = f"(1000000 * extract(epoch FROM {quote(column)}))::bigint"
+            selected.append(f"{microseconds} || ' microseconds'")
+        else:
+            selected.append(quote(column))
+        # Bytes stay in PostgreSQL's hexadecimal, in which they can also be written back.
+        declared.append(f"{literal(name)}: '{(TEXT if type_ == BINARY else type_).duckdb}'")
+    query = f"SELECT {', '.join(selected)} FROM {qualified(table.name)}"
     statement = f"COPY ({query}) TO STDOUT (FORMAT csv, NULL '\\N')"
     with _start_copy(connection, statement) as copy, file.open("wb") as output:
         output.writelines(copy)
-    columns = ", ".join(f"{literal(name)}: '{type_.duckdb}'" for name, type_ in types.items())
-    return f"""read_csv({literal(str(file))}, columns = {{{columns}}}, auto_detect = false,
-        header = false, quote = '"', escape = '"', nullstr = '\\N', allow_quoted_nulls = false,
-        new_line = '\\n', max_line_size = 100_000_000)"""
+    return f"""read_csv({literal(str(file))}, columns = {{{", ".join(declared)}}},
+        auto_detect = false, header = false, quote = '"', escape = '"', nullstr = '\\N',
+        allow_quoted_nulls = false, new_line = '\\n', max_line_size = 100_000_000)"""
 
 
 def copy_in(connection: sa.Connection, table: sa.Table, batch: pa.RecordBatch) -> None:
-    """Add a batch of rows to a table that has the same columns."""
+    """Add a batch of rows to a table that has its columns."""
     csv = pa.BufferOutputStream()
     pyarrow.csv.write_csv(batch, csv)
-    statement = f"COPY {_sql_name(table)} FROM STDIN (FORMAT csv, HEADER)"
+    name = qualified(QualifiedName(table.schema or "pg_temp", table.name))
+    statement = f"COPY {name} ({quote_all(batch.schema.names)}) FROM STDIN (FORMAT csv, HEADER)"
     with _start_copy(connection, statement) as copy:
         copy.write(memoryview(csv.getvalue()))
+
+
+def qualified(name: QualifiedName) -> str:
+    """Return the name of a table, with that of its schema, as SQL."""
+    return f"{quote(name.schema)}.{quote(name.table)}"
 
 
 def _start_copy(connection: sa.Connection, statement: str) -> Any:
     """Return psycopg's context manager for a COPY, which SQLAlchemy does not wrap."""
     return connection.connection.cursor().copy(statement)
-
-
-def _sql_name(table: sa.Table) -> str:
-    if table.schema:
-        return f"{quote(table.schema)}.{quote(table.name)}"
-    return quote(table.name)

@@ -20,6 +20,7 @@ from relnet.declarations import bind_arguments, document_parameters, set_signatu
 from relnet.errors import RelnetError
 from relnet.features.keys import KeyIndex
 from relnet.features.labels import FEWEST_LABELS
+from relnet.sources.urls import keep_private
 from relnet.tasks.classification import Binary, Multiclass
 from relnet.tasks.regression import Regression
 from relnet.tasks.task import Task
@@ -43,6 +44,10 @@ class _Estimator(BaseEstimator):
 
     # scikit-learn reads an estimator's parameters from this signature.
     set_signature(__init__, _OPTIONS)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Keep a URL's password out of the estimator's repr, HTML and pickle."""
+        super().__setattr__(name, keep_private(value) if name == "database" else value)
 
     def __sklearn_clone__(self) -> Self:
         """Return an unfitted estimator that shares the database, instead of copying it."""
