@@ -18,15 +18,14 @@ from relnet.sources.catalog import (
     Table,
     short_names,
 )
+from relnet.sources.duckdb_writing import NEW_ROWS, carry_out
 from relnet.sources.file_errors import damaged_error, locked_error, unusable_error
 from relnet.sources.locate import display_name
-from relnet.sources.ownership import Append, Create, WritePlan, plan_write
+from relnet.sources.ownership import Create, WritePlan, plan_write
 from relnet.sources.sql import ROW, literal, quote, quote_all
 
 # The user's file is attached to the workspace under this name.
 _ATTACHED_NAME = "relnet_source"
-# The rows that are being written go by this name.
-_NEW_ROWS = "relnet_rows"
 
 # DuckDB has no error types for these two failures, so its messages tell them apart.
 _SIGNS_OF_A_LOCK = ("set lock", "handle conflict", "already open")
@@ -47,6 +46,10 @@ class _CatalogEntry(NamedTuple):
     def qualified_name(self) -> QualifiedName:
         return QualifiedName(self.schema, self.table)
 
+    @property
+    def sql_name(self) -> str:
+        return f"{quote(self.database)}.{quote(self.schema)}.{quote(self.table)}"
+
 
 class _ForeignKey(NamedTuple):
     columns: tuple[str, ...]
@@ -66,8 +69,8 @@ class _Duckdb:
         self._name = name
         self._connection = connection
         self._databases = databases
-        # `catalog` fills this in with the quoted, fully qualified name of each table.
-        self._sql_names: dict[str, str] = {}
+        # `catalog` fills this in.
+        self._entries_by_name: dict[str, _CatalogEntry] = {}
 
     def catalog(self) -> list[Table]:
         """Describe every table and view."""
@@ -79,7 +82,7 @@ class _Duckdb:
         tables = []
         for entry in entries:
             name = names[entry.qualified_name]
-            self._sql_names[name] = _sql_name(entry.database, entry.schema, entry.table)
+            self._entries_by_name[name] = entry
             links = []
             for key in foreign_keys[entry.oid]:
                 parent = names.get(QualifiedName(entry.schema, key.parent), key.parent)
@@ -100,32 +103,36 @@ class _Duckdb:
     def write(self, name: str, rows: pa.Table, append: bool, target: str | None) -> None:
         """Write the rows in one transaction."""
         with _explain_errors(self._name):
-            self._connection.register(_NEW_ROWS, rows)
+            self._connection.register(NEW_ROWS, rows)
+            ((database, schema),) = self._connection.sql(
+                "SELECT current_database(), current_schema()"
+            ).fetchall()
             self._connection.begin()
             try:
                 plan = plan_write(name, self.catalog(), rows.column_names, append)
-                self._carry_out(plan, name)
+                carry_out(self._connection, plan, self._enter_schema(plan, name))
             except BaseException:
                 self._connection.rollback()
                 raise
-            self._connection.commit()
+            else:
+                self._connection.commit()
+            finally:
+                self._connection.execute(f"USE {quote(database)}.{quote(schema)}")
 
-    def _carry_out(self, plan: WritePlan, name: str) -> None:
-        if isinstance(plan, Create):
-            sql_name = _sql_name(self._databases[0], "main", name)
-        else:
-            sql_name = self._sql_names[plan.table.name]
-        if isinstance(plan, Append):
-            for column in plan.added_columns:
-                (type_,) = self._connection.table(_NEW_ROWS).select(quote(column)).types
-                self._connection.execute(f"ALTER TABLE {sql_name} ADD {quote(column)} {type_}")
-            self._connection.execute(f"INSERT INTO {sql_name} FROM {_NEW_ROWS}")
-        else:
-            self._connection.execute(f"CREATE OR REPLACE TABLE {sql_name} AS FROM {_NEW_ROWS}")
-        self._connection.execute(f"COMMENT ON TABLE {sql_name} IS {literal(plan.mark)}")
+    def _enter_schema(self, plan: WritePlan, name: str) -> str:
+        """Make the schema of the table to write the current one, and return its name in there.
+
+        DuckDB looks in the current schema for the tables that indexes and triggers name.
+        """
+        schema = "main"
+        if not isinstance(plan, Create):
+            entry = self._entries_by_name[plan.table.name]
+            schema, name = entry.schema, entry.table
+        self._connection.execute(f"USE {quote(self._databases[0])}.{quote(schema)}")
+        return name
 
     def _select(self, table: Table, columns: list[str]) -> str:
-        return f"(SELECT {quote_all(columns)} FROM {self._sql_names[table.name]})"
+        return f"(SELECT {quote_all(columns)} FROM {self._entries_by_name[table.name].sql_name})"
 
     def _entries(self) -> list[_CatalogEntry]:
         rows = self._query_catalog(
@@ -201,7 +208,7 @@ class DuckdbFile(_Duckdb):
         if table.is_view or any(column.casefold() == ROWID for column in table.types):
             return None
         selected = quote_all(columns)
-        sql_name = self._sql_names[table.name]
+        sql_name = self._entries_by_name[table.name].sql_name
         # The hash reads every value, so that a damaged file is found, and blamed, here.
         check = f"SELECT count(*), max(rowid) + 1, max(hash({selected})) FROM {sql_name}"
         row_count, next_rowid, _ = self._connection.execute(check).fetchall()[0]
@@ -229,10 +236,6 @@ class DuckdbConnection(_Duckdb):
         """Pass on the columns as Arrow batches."""
         with _explain_errors(self._name):
             on_relation(self._connection.sql(self._select(table, columns)).to_arrow_reader())
-
-
-def _sql_name(database: str, schema: str, table: str) -> str:
-    return f"{quote(database)}.{quote(schema)}.{quote(table)}"
 
 
 @contextmanager

@@ -31,7 +31,10 @@ class Create:
 
 @dataclass(frozen=True)
 class Replace:
-    """Put the new rows and columns in the place of the table's, and give it the mark."""
+    """Put the new rows and columns in the place of the table's, and give it the mark.
+
+    What the user has built on the table stays. A sink that cannot keep it raises `in_use_error`.
+    """
 
     mark: str
     table: Table
@@ -39,11 +42,16 @@ class Replace:
 
 @dataclass(frozen=True)
 class Append:
-    """Keep the table's rows, add the columns that it lacks, and give it the mark."""
+    """Keep the table's rows, add the columns that it lacks, and give it the mark.
+
+    An old row makes way for a new one that equals it in all of `forecast_key`, where NULL equals
+    NULL. Predictions without a date have no such columns, and every run of them stays.
+    """
 
     mark: str
     table: Table
     added_columns: list[str]
+    forecast_key: list[str]
 
 
 WritePlan: TypeAlias = Create | Replace | Append
@@ -59,7 +67,7 @@ def plan_write(name: str, catalog: list[Table], columns: list[str], append: bool
     if table is None:
         return Create(mark)
     if append:
-        return Append(mark, table, _columns_to_add(table, columns))
+        return Append(mark, table, _columns_to_add(table, columns), _forecast_key(columns))
     return Replace(mark, table)
 
 
@@ -100,13 +108,35 @@ def holds_predictions(table: Table) -> bool:
     return _is_marked(table) or _has_columns(table, _PREDICTION_COLUMNS)
 
 
+def in_use_error(table: Table, columns: list[str], dependent: str) -> RelnetError:
+    """Return the error for new columns that `dependent`, such as an index, cannot survive."""
+    return RelnetError(
+        f"{table.name} is left as it is, because this run changes its columns or their types "
+        f"({', '.join(table.types)} become {', '.join(columns)}), and that would lose or break "
+        f"{dependent}. Give {option('into')} a new name, or drop that yourself."
+    )
+
+
+def _forecast_key(columns: list[str]) -> list[str]:
+    """Return the columns that name one forecast: the model, the date, and the target's key."""
+    # A column of relnet's ends in underscores if the target's key has taken its name.
+    positions = {column.rstrip("_"): position for position, column in enumerate(columns)}
+    n_key_columns = positions.get("prediction", len(columns))
+    model_and_date = [positions.get(name, -1) for name in ("model_id", "as_of")]
+    if min(model_and_date) < n_key_columns:
+        return []
+    return [*(columns[position] for position in model_and_date), *columns[:n_key_columns]]
+
+
 def _columns_to_add(table: Table, columns: list[str]) -> list[str]:
     """Return what an append must add: the run's columns if the table has none, or else nothing."""
     stored_columns = list(table.types)
     if columns == stored_columns:
         return []
-    if columns == [*stored_columns, *RUN_COLUMNS]:
-        return list(RUN_COLUMNS)
+    added_columns = columns[len(stored_columns) :]
+    is_run = tuple(column.rstrip("_") for column in added_columns) == RUN_COLUMNS
+    if is_run and columns == [*stored_columns, *added_columns]:
+        return added_columns
     raise RelnetError(
         f"Cannot append to {table.name}: it has the columns {', '.join(stored_columns)}, and this "
         f"run has {', '.join(columns)}. Give {option('into')} a new name."

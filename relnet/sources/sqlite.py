@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from relnet.sources.catalog import Link, OnRelation, Table
 from relnet.sources.file_errors import damaged_error, locked_error, unusable_error
-from relnet.sources.ownership import Append, Replace, WritePlan, plan_write
+from relnet.sources.ownership import Append, Create, Replace, in_use_error, plan_write
 from relnet.sources.sql import quote, quote_all
+from relnet.sources.sqlite_dependents import Dependent, dependents_of
 from relnet.sources.sqlite_types import (
     ColumnReading,
     choose_reading,
@@ -30,6 +31,9 @@ BUSY_TIMEOUT_MS = 5000
 PROBED_ROWS = 1000
 # A batch fills one of DuckDB's row groups.
 BATCH_ROWS = 122_880
+
+# This temporary table names the forecasts that are being appended.
+_NEW_FORECASTS = "relnet_forecasts"
 
 
 class _TypeChangedError(Exception):
@@ -106,8 +110,13 @@ class SqliteFile:
         """Write the rows, and commit the transaction."""
         with self._explain_errors():
             plan = plan_write(name, self.catalog(), rows.column_names, append)
-            self._prepare_table(plan, name, rows.schema)
-            self._insert(name, rows)
+            if isinstance(plan, Create):
+                self._create(name, rows.schema, plan.mark)
+            elif isinstance(plan, Replace):
+                self._empty(plan, rows.schema)
+            else:
+                self._make_room(plan, rows)
+            self._insert(quote(name), rows)
             self._execute("COMMIT")
 
     def _describe(
@@ -195,23 +204,57 @@ class SqliteFile:
             schema = pa.schema(zip(columns, types, strict=True))
             on_relation(pa.RecordBatchReader.from_batches(schema, checked_batches()))
 
-    def _prepare_table(self, plan: WritePlan, name: str, schema: pa.Schema) -> None:
-        """Leave a marked table that has the columns of `schema`, ready for the new rows."""
+    def _create(self, name: str, schema: pa.Schema, mark: str) -> None:
         # SQLite has no COMMENT statement, but it keeps comments within a table's definition.
-        mark = f"/* {plan.mark} */"
-        if isinstance(plan, Append):
-            for column in plan.added_columns:
-                definition = f"{quote(column)} {mark} {declared_type(schema.field(column).type)}"
-                self._execute(f"ALTER TABLE {quote(name)} ADD COLUMN {definition}")
-            return
-        if isinstance(plan, Replace):
-            self._execute(f"DROP TABLE {quote(name)}")
-        columns = ", ".join(f"{quote(field.name)} {declared_type(field.type)}" for field in schema)
-        self._execute(f"CREATE TABLE {quote(name)} ({columns} {mark})")
+        self._execute(f"CREATE TABLE {quote(name)} ({_definitions(schema)} /* {mark} */)")
 
-    def _insert(self, name: str, rows: pa.Table) -> None:
+    def _empty(self, plan: Replace, schema: pa.Schema) -> None:
+        """Leave the table empty, with the columns of `schema` and all that the user built on it."""
+        table = plan.table
+        self._execute(f"DELETE FROM {quote(table.name)}")
+        if list(table.types.items()) == [(f.name, declared_type(f.type)) for f in schema]:
+            return
+        rows = self._execute(
+            """SELECT type, name, tbl_name, sql FROM sqlite_master
+               WHERE type != 'table' AND sql IS NOT NULL ORDER BY rowid"""
+        )
+        dependents = dependents_of(table.name, [Dependent(*row) for row in rows])
+        for dependent in dependents:
+            if any(dependent.names(column) for column in table.types.keys() - schema.names):
+                raise in_use_error(table, schema.names, f"the {dependent.kind} {dependent.name}")
+        views = [view.name for view in self.catalog() if view.is_view and view.types]
+        self._execute(f"DROP TABLE {quote(table.name)}")
+        self._create(table.name, schema, plan.mark)
+        for dependent in dependents:
+            if dependent.table.casefold() == table.name.casefold():
+                self._execute(dependent.statement)
+        for view in views:
+            if not self._columns(view, is_view=True):
+                raise in_use_error(table, schema.names, f"the view {view}")
+
+    def _make_room(self, plan: Append, rows: pa.Table) -> None:
+        """Add the columns that the table lacks, and delete the forecasts that `rows` repeat."""
+        name = quote(plan.table.name)
+        for column in plan.added_columns:
+            type_ = declared_type(rows.field(column).type)
+            self._execute(
+                f"ALTER TABLE {name} ADD COLUMN {quote(column)} /* {plan.mark} */ {type_}"
+            )
+        if not plan.forecast_key:
+            return
+        forecasts = rows.select(plan.forecast_key)
+        self._execute(f"CREATE TEMP TABLE {_NEW_FORECASTS} ({_definitions(forecasts.schema)})")
+        self._insert(_NEW_FORECASTS, forecasts)
+        self._execute(
+            f"CREATE INDEX relnet_by_key ON {_NEW_FORECASTS} ({quote_all(plan.forecast_key)})"
+        )
+        is_same = " AND ".join(f"n.{c} IS o.{c}" for c in map(quote, plan.forecast_key))
+        repeated = f"SELECT 1 FROM {_NEW_FORECASTS} n WHERE {is_same}"
+        self._execute(f"DELETE FROM {name} AS o WHERE EXISTS ({repeated})")
+
+    def _insert(self, sql_name: str, rows: pa.Table) -> None:
         placeholders = ", ".join(["?"] * rows.num_columns)
-        statement = f"INSERT INTO {quote(name)} VALUES ({placeholders})"
+        statement = f"INSERT INTO {sql_name} VALUES ({placeholders})"
         with closing(self._connection.cursor()) as cursor:
             for batch in rows.to_batches(BATCH_ROWS):
                 cursor.executemany(statement, with_timestamps_as_text(batch))
@@ -231,3 +274,7 @@ class SqliteFile:
             if "malformed" in message or "not a database" in message:
                 raise damaged_error(self._path, "SQLite finds it malformed") from error
             raise unusable_error("SQLite", self._path, error) from error
+
+
+def _definitions(schema: pa.Schema) -> str:
+    return ", ".join(f"{quote(field.name)} {declared_type(field.type)}" for field in schema)
