@@ -10,7 +10,16 @@ import pyarrow as pa
 
 from relnet import limits
 from relnet.errors import RelnetError, find_name, listing, option, resolve_name, verb
-from relnet.sources.catalog import ROWID, ChecksWrites, InPlace, PartlyRead, Relation, Sink, Source, Table
+from relnet.sources.catalog import (
+    ROWID,
+    ChecksWrites,
+    InPlace,
+    PartlyRead,
+    Relation,
+    Sink,
+    Source,
+    Table,
+)
 from relnet.sources.connect import connect
 from relnet.sources.locate import Location, display_name
 from relnet.sources.ownership import find_writable_table

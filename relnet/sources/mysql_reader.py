@@ -42,17 +42,23 @@ class MysqlReader(Reader):
         )
         self._connection.exec_driver_sql("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         if not writable:
-            self._connection.exec_driver_sql("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+            self._connection.exec_driver_sql(
+                "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"
+            )
 
     def contents(self) -> Contents:
         """Describe the tables and views of the URL's database that the user can see."""
         schema = self._connection.dialect.default_schema_name
         if not schema:
-            raise RelnetError("The URL names no database. Write mysql://user:password@host/database.")
+            raise RelnetError(
+                "The URL names no database. Write mysql://user:password@host/database."
+            )
         tables = {}
         for name, kind, comment in self._connection.exec_driver_sql(_TABLES):
             qualified_name = QualifiedName(schema, name)
-            tables[name] = ServerTable(qualified_name, is_view=kind == "VIEW", comment=comment or "")
+            tables[name] = ServerTable(
+                qualified_name, is_view=kind == "VIEW", comment=comment or ""
+            )
         for name, column, privileges, *declaration in self._connection.exec_driver_sql(_COLUMNS):
             if name in tables:
                 tables[name].columns[column] = self._type(*declaration)

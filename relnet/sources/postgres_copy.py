@@ -33,6 +33,8 @@ def copy_out(
             # DuckDB does not read all of PostgreSQL's ways to write an interval.
             microseconds = f"(1000000 * extract(epoch FROM {quote(column)}))::bigint"
             selected.append(f"{microseconds} || ' microseconds'")
+        elif isinstance(table.columns[column], sa.ARRAY):
+            selected.append(f"to_json({quote(column)})")
         else:
             selected.append(quote(column))
         # Bytes stay in PostgreSQL's hexadecimal, in which they can also be written back.

@@ -105,7 +105,12 @@ class PostgresReader(Reader):
             if child_name in contents.tables:
                 children[parent_name].append(contents.tables[child_name])
         readable = [contents.tables[name] for name in children if name not in contents.left_out]
-        templates = [table for table in readable if self._is_template(table, children[table.name])]
+        templates = [
+            table
+            for table in readable
+            if not any(child.name in contents.left_out for child in children[table.name])
+            and self._is_template(table, children[table.name])
+        ]
         for table in templates:
             heirs = listing(sorted(child.name.table for child in children[table.name]))
             contents.left_out[table.name] = f"it has no rows but those of {heirs}"

@@ -125,6 +125,11 @@ class Server:
             detail = first_line(getattr(error, "orig", None) or error)
             for password in passwords_in(self._url):
                 detail = detail.replace(password, "***")
+            if "password" in detail and not passwords_in(self._url):
+                detail += (
+                    ". The URL has no password. A pickled estimator keeps none, and finds it again "
+                    "if RELNET_DB holds the whole URL"
+                )
             raise RelnetError(
                 f"Cannot use {self._name}: {detail}. Check the URL, the server, your permissions, "
                 "and whether another session holds a lock or is reloading a table."

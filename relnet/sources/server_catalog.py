@@ -8,7 +8,6 @@ from relnet.errors import RelnetError, find_name, listing, option
 from relnet.sources.catalog import Link, QualifiedName, Table, short_names
 from relnet.sources.server_types import ServerType, catalog_type
 
-
 Key = TypeVar("Key")
 
 

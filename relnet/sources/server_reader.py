@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
 from sqlalchemy.engine import ObjectKind
 
 from relnet.sources.catalog import OnRelation, QualifiedName
@@ -42,19 +43,26 @@ class Reader:
         """Pass on the rows. `columns` gives relnet's name for each of the columns to read."""
         types = {column: table.columns[column] for column in columns}
         selected = [self._select(sa.column(column), type_) for column, type_ in types.items()]
-        query = sa.select(*selected).select_from(sa.table(table.name.table, schema=table.name.schema))
+        query = sa.select(*selected).select_from(
+            sa.table(table.name.table, schema=table.name.schema)
+        )
         result = self._connection.execute(query, execution_options={"yield_per": BATCH_ROWS})
         schema = pa.schema(
             [(columns[column], transfer_type(type_).arrow) for column, type_ in types.items()]
         )
-        batches = []
-        for rows in result.partitions():
-            values = [list(of_column) for of_column in zip(*rows, strict=True)]
-            batches.append(pa.record_batch(values, schema))
-        on_relation(pa.RecordBatchReader.from_batches(schema, batches))
+        # The batches wait in a file, because a table may be larger than the memory.
+        file = str(self._scratch_folder / "rows.arrow")
+        with pa.OSFile(file, "wb") as output, pa.ipc.new_stream(output, schema) as batches:
+            for rows in result.partitions():
+                values = [list(of_column) for of_column in zip(*rows, strict=True)]
+                batches.write_batch(pa.record_batch(values, schema))
+        with pa.OSFile(file) as saved:
+            on_relation(pa.ipc.open_stream(saved))
 
     def _select(self, column: sa.ColumnElement[Any], type_: ServerType) -> sa.ColumnElement[Any]:
         """Return the expression whose values arrive in the column's transfer type."""
+        if isinstance(type_, postgresql.ARRAY):
+            column = sa.func.to_json(column)
         if transfer_type(type_) == TEXT:
             return sa.cast(column, sa.String)
         if isinstance(type_, sa.Boolean):

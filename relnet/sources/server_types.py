@@ -22,9 +22,11 @@ INTERVAL = TransferType("INTERVAL", pa.duration("us"))
 
 
 def catalog_type(type_: ServerType) -> str:
-    """Return a column's type for the catalog, where every type of opaque values is a BLOB."""
-    if isinstance(type_, sa.LargeBinary | sa.BINARY | sa.VARBINARY | sa.JSON | sa.ARRAY):
+    """Return a column's type for the catalog, where bytes are a BLOB and arrays are JSON."""
+    if isinstance(type_, sa.LargeBinary | sa.BINARY | sa.VARBINARY):
         return "BLOB"
+    if isinstance(type_, sa.JSON | sa.ARRAY):
+        return "JSON"
     if transfer_type(type_) == INTERVAL:
         return "INTERVAL"
     return type(type_).__name__
