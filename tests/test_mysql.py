@@ -70,9 +70,11 @@ def sql(port):
                 pass
             return list(cursor.fetchall())
 
-        execute("CREATE OR REPLACE DATABASE shop; CREATE OR REPLACE DATABASE other; USE shop")
-        execute(f"CREATE OR REPLACE USER analyst@'127.0.0.1' IDENTIFIED BY '{PASSWORD}'")
+        execute("CREATE DATABASE other; CREATE DATABASE shop; USE shop")
+        execute(f"CREATE USER analyst@'127.0.0.1' IDENTIFIED BY '{PASSWORD}'")
         yield execute
+        execute("SET foreign_key_checks = 0; DROP DATABASE other; DROP DATABASE shop")
+        execute("DROP USER analyst@'127.0.0.1'")
 
 
 def test_the_shop_gives_sqlites_predictions_and_takes_them_back(server, sql, shop, shop_model):

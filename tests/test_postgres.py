@@ -191,6 +191,16 @@ def test_a_name_means_the_current_schema_unless_it_states_another(server, empty)
         write(f"{server}?options=-csearch_path%3Dnone", "scores", scores())
 
 
+def test_predictions_take_no_name_from_a_table_of_the_user(server, empty):
+    empty.execute("CREATE TABLE sales.risk AS SELECT 7 AS id")
+    with pytest.raises(RelnetError, match=r"say into='public\.risk'"):
+        write(server, "risk", scores())
+    write(server, "public.risk", scores())
+    with opened(server) as database:
+        assert rows_of(database, "risk") == [(7,)]
+        assert len(rows_of(database, "public.risk")) == 2
+
+
 def test_what_the_role_may_not_read_is_left_out_and_named(server, empty):
     empty.execute(
         """CREATE TABLE salary (id int PRIMARY KEY); CREATE TABLE sales.deal (id int);

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from relnet.errors import RelnetError, find_name, listing, option
 from relnet.sources.catalog import Link, QualifiedName, Table, short_names
+from relnet.sources.ownership import holds_predictions
 from relnet.sources.server_types import ServerType, catalog_type
 
 Key = TypeVar("Key")
@@ -36,6 +37,11 @@ class ServerTable:
         names = _distinct_names({column: column for column in self.columns})
         return {column: names[column] for column in self.columns if self.can_read([column])}
 
+    def declaration(self) -> Table:
+        """Describe the table in the server's names, as the rules of ownership need it."""
+        types = {column: catalog_type(type_) for column, type_ in self.columns.items()}
+        return Table(self.name.table, types, is_view=self.is_view, comment=self.comment)
+
     def can_read(self, columns: Iterable[str]) -> bool:
         """Tell whether the role may read all of these columns."""
         return all(name in self.columns and name not in self.forbidden_columns for name in columns)
@@ -56,9 +62,7 @@ class ServerCatalog:
 
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
-        # A table that is left out keeps its name, or that of another schema would pass for it.
-        shortened = short_names(sorted(contents.tables), contents.current_schema)
-        self._names = _distinct_names(shortened)
+        self._names = _distinct_names(_table_names(contents))
         self._readable = {
             name: table for name, table in contents.tables.items() if name not in contents.left_out
         }
@@ -94,6 +98,14 @@ class ServerCatalog:
                 f"{schema}.{name.table} exists and is left as it is: "
                 f"{self._contents.left_out[name]}. Give {option('into')} a new name."
             )
+        namesake = self.by_name.get(find_name(wanted, self.by_name) or "")
+        is_new = name not in self._contents.tables
+        if is_new and namesake and not holds_predictions(namesake.declaration()):
+            # On a search path, the new table would hide the other one from the user's queries.
+            raise RelnetError(
+                f"{'.'.join(namesake.name)} exists and relnet did not write it. Give "
+                f"{option('into')} a new name, or say {option('into', '.'.join(name))}."
+            )
         return name
 
     def get(self, name: QualifiedName) -> ServerTable | None:
@@ -125,6 +137,21 @@ class ServerCatalog:
             comment=table.comment,
             schema=table.name.schema,
         )
+
+
+def _table_names(contents: Contents) -> dict[QualifiedName, str]:
+    """Name all tables, even those left out, or one in another schema would pass for them.
+
+    A table of predictions takes no name from the user's tables, which models know by name.
+    """
+    names = short_names(sorted(contents.tables), contents.current_schema)
+    inputs = [name for name in names if not holds_predictions(contents.tables[name].declaration())]
+    input_names = short_names(inputs, contents.current_schema)
+    taken = {name.casefold() for name in input_names.values()}
+    for name in names.keys() - input_names.keys():
+        if names[name].casefold() in taken:
+            names[name] = f"{name.schema}.{name.table}"
+    return names | input_names
 
 
 def _distinct_names(names: dict[Key, str]) -> dict[Key, str]:

@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from relnet.errors import RelnetError, option
-from relnet.sources.catalog import QualifiedName, Table
+from relnet.sources.catalog import QualifiedName
 from relnet.sources.ownership import Append, Create, Replace, plan_write
 from relnet.sources.postgres_copy import copy_in, supports_copy
 from relnet.sources.server_catalog import ServerTable
 from relnet.sources.server_reader import BATCH_ROWS
-from relnet.sources.server_types import ServerType, catalog_type, declared_type, transfer_type
+from relnet.sources.server_types import ServerType, declared_type, transfer_type
 
 # PostgreSQL cuts a longer name short in silence, and MySQL refuses one of over 64 characters.
 NAME_BYTES = 63
@@ -30,12 +30,7 @@ class Writer(ABC):
         self._stored_types = existing.columns if existing else {}
         self._preparer = connection.dialect.identifier_preparer
         # The table that the rules of ownership are asked about, if there is one yet.
-        self.catalog: list[Table] = []
-        if existing:
-            types = {column: catalog_type(type_) for column, type_ in existing.columns.items()}
-            self.catalog.append(
-                Table(name.table, types, is_view=existing.is_view, comment=existing.comment)
-            )
+        self.catalog = [existing.declaration()] if existing else []
 
     def write(self, rows: pa.Table, append: bool, target: ServerTable | None) -> None:
         """Write the rows, and commit. `target` is the table whose key they start with."""

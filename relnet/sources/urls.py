@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 from relnet.errors import RelnetError
@@ -99,5 +100,5 @@ def _secret_parameters(url: "URL") -> list[str]:
 
 def _has_misplaced_password(url: "URL") -> bool:
     ordinary_parameters = url.difference_update_query(_secret_parameters(url)).normalized_query
-    shown = [url.username, url.host, url.database, *sum(ordinary_parameters.values(), ())]
+    shown = [url.username, url.host, url.database, *chain(*ordinary_parameters.values())]
     return any(_URL_LIKE.search(part) for part in shown if part)
