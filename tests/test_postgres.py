@@ -126,6 +126,7 @@ def test_the_generic_route_reads_what_the_fast_one_does(shop, shop_model):
     assert job_of(url, **CHURN).arrays.plan == shop_model.artifact.plan
 
 
+@pytest.mark.slow
 def test_other_dialects_are_not_written(shop):
     with pytest.raises(RelnetError, match="writes only to PostgreSQL, MySQL and MariaDB"):
         relnet.fit(f"sqlite+pysqlite:///{shop}", **CHURN, into="scores")
@@ -143,6 +144,7 @@ PARTITIONED = """
     INSERT INTO t SELECT i, 1, sin(i), (i / 3) % 2 FROM generate_series(1, 100) i"""
 
 
+@pytest.mark.slow
 def test_partitions_are_read_once_in_their_parent(server, empty):
     empty.execute(PARTITIONED)
     with opened(server) as database:
@@ -173,6 +175,7 @@ def test_arrays_and_objects_arrive_as_json(server, empty):
         assert rows_of(database, "t") == [('["a b",null]', "{}")]
 
 
+@pytest.mark.slow
 def test_a_name_means_the_current_schema_unless_it_states_another(server, empty):
     in_sales = f"{server}?options=-csearch_path%3Dsales,public"
     write(server, "scores", scores([1]))
@@ -191,6 +194,7 @@ def test_a_name_means_the_current_schema_unless_it_states_another(server, empty)
         write(f"{server}?options=-csearch_path%3Dnone", "scores", scores())
 
 
+@pytest.mark.slow
 def test_predictions_take_no_name_from_a_table_of_the_user(server, empty):
     empty.execute("CREATE TABLE sales.risk AS SELECT 7 AS id")
     with pytest.raises(RelnetError, match=r"say into='public\.risk'"):
@@ -215,6 +219,7 @@ def test_what_the_role_may_not_read_is_left_out_and_named(server, empty):
         assert rows_of(database, "person") == [(1, None)]
 
 
+@pytest.mark.slow
 def test_names_that_differ_in_case_stay_apart(server, empty):
     empty.execute(
         """CREATE TABLE t AS SELECT i AS id, (i / 3) % 2 AS y FROM generate_series(1, 60) i;
@@ -271,6 +276,7 @@ def test_long_column_names_fit_and_stay_apart(server, empty):
     assert empty.execute("TABLE scores").fetchall() == [(i, 1, False, 0.5, 1) for i in (1, 2)]
 
 
+@pytest.mark.slow
 def test_a_replaced_table_keeps_what_the_user_built_on_it(server, empty):
     write(server, "scores", scores(probability=0.5))
     empty.execute(
@@ -295,6 +301,7 @@ def test_a_replaced_table_keeps_what_the_user_built_on_it(server, empty):
         write(server, "scores", scores([4], "no", probability=0.5))
 
 
+@pytest.mark.slow
 def test_a_forecast_appended_twice_is_there_once(server, empty):
     append_forecasts(server, "sales.churn")
     assert empty.execute("SELECT count(*), sum(prediction) FROM sales.churn").fetchone() == (6, 7)
