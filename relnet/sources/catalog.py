@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import pyarrow as pa
 
@@ -108,6 +108,13 @@ class Source(Protocol):
         """Release the database."""
 
 
+@runtime_checkable
+class PartlyRead(Protocol):
+    """A source that may hold things which are not read. `unread` gives the reason for each."""
+
+    unread: dict[str, str]
+
+
 class Sink(Protocol):
     """A database that can hold relnet's tables."""
 
@@ -116,3 +123,11 @@ class Sink(Protocol):
 
         `target` is the table whose key the rows start with.
         """
+
+
+@runtime_checkable
+class ChecksWrites(Protocol):
+    """A sink that has rules of its own about the names that can be written."""
+
+    def check_write(self, name: str, append: bool) -> None:
+        """Refuse, before there are any rows, a name that `write` would refuse."""

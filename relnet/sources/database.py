@@ -9,8 +9,17 @@ from typing import Any, cast
 import pyarrow as pa
 
 from relnet import limits
-from relnet.errors import RelnetError, option, resolve_name, verb
-from relnet.sources.catalog import ROWID, InPlace, Relation, Sink, Source, Table
+from relnet.errors import RelnetError, find_name, listing, option, resolve_name, verb
+from relnet.sources.catalog import (
+    ROWID,
+    ChecksWrites,
+    InPlace,
+    PartlyRead,
+    Relation,
+    Sink,
+    Source,
+    Table,
+)
 from relnet.sources.connect import connect
 from relnet.sources.locate import Location, display_name
 from relnet.sources.ownership import find_writable_table
@@ -34,6 +43,7 @@ class Database:
     Attributes:
         name: What messages call the database. It holds no password.
         tables: Every table and view of the source, by name.
+        unread: The reason for each file, sheet, table or row of the source that is not read.
         workspace: The connection to the workspace.
         memory: The bytes that the whole job may use.
     """
@@ -43,15 +53,18 @@ class Database:
         self.workspace = workspace.connection
         self.memory = workspace.memory
         self.tables = {table.name: table for table in source.catalog()}
+        self.unread: dict[str, str] = source.unread if isinstance(source, PartlyRead) else {}
         self._source = source
-        # The names in these three are casefolded, because SQL ignores letter case.
         self._by_full_name = {
-            f"{table.schema}.{table.name}".casefold(): table for table in self.tables.values()
+            f"{table.schema}.{table.name}": table for table in self.tables.values()
         }
+        # The names in these two are casefolded, because SQL ignores letter case.
         self._stored_types: dict[str, dict[str, str]] = {}
         self._row_counts: dict[str, int] = {}
         if not self.tables:
-            raise RelnetError(f"{name} holds no tables. Check that it is the right database.")
+            unread = listing(f"{item} ({reason})" for item, reason in self.unread.items())
+            hint = f"Not read: {unread}." if unread else "Check that it is the right database."
+            raise RelnetError(f"{name} holds no tables. {hint}")
         limits.check_limit(
             len(self.tables), limits.TABLES, f"Tables in {name}", "Copy the ones that matter."
         )
@@ -60,8 +73,11 @@ class Database:
         """Return the table of this name, which may be in any letter case and name its schema."""
         if wanted in self.tables:
             return self.tables[wanted]
-        if wanted.casefold() in self._by_full_name:
-            return self._by_full_name[wanted.casefold()]
+        if full_name := find_name(wanted, self._by_full_name):
+            return self._by_full_name[full_name]
+        unread = find_name(wanted, self.unread)
+        if unread and not find_name(wanted, self.tables):
+            raise RelnetError(f"{unread} in {self.name} is not read: {self.unread[unread]}.")
         return self.tables[resolve_name(wanted, self.tables, f"{self.name} has no table")]
 
     def load(self, name: str, columns: Iterable[str]) -> None:
@@ -194,7 +210,10 @@ def check_into(location: Location, name: str, append: bool = False) -> None:
             f"{location} is a folder of files, and has no tables to write. Use {option('out')}."
         )
     with open_workspace() as workspace, connect(location, workspace, writable=False) as source:
-        find_writable_table(name, source.catalog(), append)
+        if isinstance(source, ChecksWrites):
+            source.check_write(name, append)
+        else:
+            find_writable_table(name, source.catalog(), append)
 
 
 def write_table(
