@@ -9,6 +9,7 @@ IDENTITY_USES = 10
 # In a larger table, a row's other columns describe it better than its identity does.
 IDENTITY_ROWS = 1000
 
+ROW_NUMBERS = "saved row numbers"
 REASONS = {
     "identifier": "names its rows",
     "split": "train/test split",
@@ -25,6 +26,7 @@ def plan_table(
     judged = schema.columns(table).values()
     reasons = {column.name: REASONS[column.kind] for column in judged if column.kind in REASONS}
     reasons |= {column: "ignored" for owner, column in schema.ignored_columns if owner == table}
+    reasons |= {column: ROW_NUMBERS for owner, column in schema.row_numbers if owner == table}
     reasons |= hidden
     columns = [column for column in judged if column.name not in reasons]
 

@@ -14,6 +14,7 @@ from relnet.schema.declared import selected_names, stated_links, table_settings
 from relnet.schema.discovery import Discovery
 from relnet.schema.links import LinkCounts, count_link
 from relnet.schema.profile import count_distinct
+from relnet.schema.row_numbers import find_saved_indexes
 from relnet.settings import Settings, as_list
 from relnet.sources.catalog import ROWID, Link
 from relnet.sources.database import Database
@@ -44,6 +45,11 @@ class Schema:
         self._columns: dict[str, dict[str, Column]] = {}
         self._counts: dict[Link, LinkCounts] = {}
         self._keys: dict[str, tuple[str, ...]] = {}
+        in_use = [table for name, table in database.tables.items() if not self.exclusion(name)]
+        indexes = find_saved_indexes(database, in_use, self._has_stated_role, self.load)
+        self.row_numbers = indexes.row_numbers
+        self.ignored_columns = self.ignored_columns | indexes.row_numbers
+        self._stated_links += indexes.links
 
     @cached_property
     def links(self) -> list[Link]:
@@ -175,6 +181,16 @@ class Schema:
 
     def _stated_key(self, name: str) -> tuple[str, ...]:
         return tuple(as_list(self.stated[name].key))
+
+    def _has_stated_role(self, name: str, column: str) -> bool:
+        """Tell whether the database or the settings already say what a column is for."""
+        stated = self.stated[name]
+        columns = {*self._stated_key(name), *stated.kinds, stated.time}
+        for link in self._stated_links:
+            columns.update(link.columns if link.table == name else ())
+            columns.update(link.parent_columns if link.parent == name else ())
+        is_chosen = self.is_label(name, column) or (name, column) in self._kept.columns
+        return column in columns or is_chosen or self._is_ignored(name, column)
 
     def _is_ignored(self, name: str, column: str) -> bool:
         return (name, column) in self.ignored_columns

@@ -10,7 +10,7 @@ from relnet.sources.catalog import Source
 from relnet.sources.duckdb_file import DuckdbConnection, DuckdbFile
 from relnet.sources.folder import Folder
 from relnet.sources.frames import Frames
-from relnet.sources.locate import Location, file_kind
+from relnet.sources.locate import Location, file_kind, holds_files
 from relnet.sources.sqlite import SqliteFile
 from relnet.sources.workspace import Workspace
 
@@ -32,7 +32,7 @@ def _make_source(location: Location, workspace: Workspace, writable: bool) -> So
         from relnet.sources.server import Server
 
         return Server(location, workspace.scratch_folder, writable)
-    if location.is_dir():
+    if holds_files(location):
         return Folder(location, workspace.connection)
     if file_kind(location) == "sqlite":
         return SqliteFile(location, writable)

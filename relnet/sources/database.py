@@ -12,7 +12,7 @@ from relnet import limits
 from relnet.errors import RelnetError, find_name, listing, option, resolve_name, verb
 from relnet.sources.catalog import ROWID, InPlace, PartlyRead, Relation, Sink, Source, Table
 from relnet.sources.connect import connect
-from relnet.sources.locate import Location, display_name
+from relnet.sources.locate import Location, display_name, holds_files
 from relnet.sources.ownership import find_writable_table
 from relnet.sources.sql import ROW, quote
 from relnet.sources.workspace import Workspace, open_workspace, scratch_errors
@@ -196,9 +196,10 @@ def check_into(location: Location, name: str, append: bool = False) -> None:
         raise RelnetError(
             f"Tables in memory are only read. Use the table that {verb('predict')} returns."
         )
-    if isinstance(location, Path) and location.is_dir():
+    if isinstance(location, Path) and holds_files(location):
         raise RelnetError(
-            f"{location} is a folder of files, and has no tables to write. Use {option('out')}."
+            f"{location} is only read, because it is no database that a table can be added to. "
+            f"Use {option('out')}."
         )
     with open_workspace() as workspace, connect(location, workspace, writable=False) as source:
         find_writable_table(name, source.catalog(), append)

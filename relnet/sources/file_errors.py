@@ -1,4 +1,4 @@
-"""The errors that SQLite files and DuckDB files have in common."""
+"""The errors that files of several kinds have in common."""
 
 from pathlib import Path
 
@@ -28,3 +28,15 @@ def unusable_error(engine: str, path: Path | str, cause: BaseException) -> Relne
         f"{engine} cannot use {path}: {first_line(cause)}. "
         "Check the file, its permissions and the free disk space."
     )
+
+
+def unreadable_error(file: Path, cause: str) -> RelnetError:
+    """Return the error for a file that should hold a table, and cannot be read as one."""
+    return RelnetError(
+        f"Cannot read {file}: {cause}. Save it again as Parquet, or as CSV in UTF-8 with one "
+        "header line, or move it out of the folder."
+    )
+
+
+class NoTableError(Exception):
+    """A file, folder or sheet is sound but holds no table. The message gives the reason."""

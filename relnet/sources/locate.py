@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 from duckdb import DuckDBPyConnection
 
 from relnet.errors import RelnetError, listing, suggest, verb
-from relnet.sources.folder import table_files
+from relnet.sources.file_layout import format_of
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
@@ -59,6 +59,11 @@ def file_kind(path: Path) -> FileKind | None:
     return None
 
 
+def holds_files(path: Path) -> bool:
+    """Tell whether a path is a folder, or a file of tables such as CSV, and not a database."""
+    return path.is_dir() or (format_of(path) is not None and file_kind(path) is None)
+
+
 def display_name(location: Location) -> str:
     """Return what messages call a database. A URL is shown without its password."""
     if isinstance(location, Path):
@@ -72,7 +77,7 @@ def display_name(location: Location) -> str:
 
 
 def _check_path(path: Path) -> None:
-    """Fail unless the path is a readable database file, or a folder that holds tables."""
+    """Fail unless the path is a readable database, a file of tables, or a folder of those."""
     if not path.exists():
         nearby = _databases_in(path.parent) if path.parent.is_dir() else []
         hint = suggest(str(path), map(str, nearby)) or "Check the path."
@@ -81,14 +86,15 @@ def _check_path(path: Path) -> None:
         raise RelnetError(f"{path} cannot be read. Check its permissions.")
     if path.is_file() and path.stat().st_size == 0:
         raise RelnetError(f"{path}: the file is empty. Copy or download it again.")
-    if path.is_dir() and not table_files(path):
+    if path.is_dir() and not any(entry.is_dir() or format_of(entry) for entry in path.iterdir()):
         raise RelnetError(
-            f"The folder {path} holds no CSV or Parquet files. Name a database in it."
+            f"The folder {path} holds no CSV, Parquet, JSON Lines or Excel files. "
+            "Name a database in it."
         )
-    if not path.is_dir() and file_kind(path) is None:
+    if not holds_files(path) and file_kind(path) is None:
         raise RelnetError(
             f"{path}: the file is not a database, or its header is damaged. Give a SQLite or "
-            "DuckDB file, a folder of CSV or Parquet files, or a URL."
+            "DuckDB file, a CSV, Parquet, JSON Lines or Excel file, a folder of those, or a URL."
         )
 
 

@@ -12,9 +12,8 @@ import duckdb
 import pyarrow as pa
 
 from relnet.errors import RelnetError, option
-from relnet.sources.database import open_database
+from relnet.sources.folder import PREDICTIONS, Folder
 from relnet.sources.locate import Location, file_kind
-from relnet.sources.ownership import holds_predictions
 from relnet.sources.sql import literal, quote
 from relnet.sources.workspace import open_workspace
 
@@ -87,13 +86,14 @@ def copy_as_csv(rows: pa.Table, stream: TextIO) -> None:
 
 
 def _is_users_file(path: Path, database: Path) -> bool:
-    """Tell whether `path` is a file inside a folder database, other than earlier predictions."""
-    is_inside = database.is_dir() and path.exists() and database.resolve() in path.resolve().parents
-    if not is_inside:
+    """Tell whether `path` is the source or a file inside it, other than earlier predictions."""
+    if not path.exists():
         return False
-    with open_database(database) as opened:
-        table = opened.tables.get(path.stem)
-    return table is None or not holds_predictions(table)
+    places = [path, *Path(os.path.normpath(path.absolute())).parents, *path.resolve().parents]
+    if not any(database.samefile(place) for place in places):
+        return False
+    with open_workspace() as workspace:
+        return PREDICTIONS not in Folder(path, workspace.connection).unread.values()
 
 
 def _select_without_formulas(field: pa.Field) -> str:
