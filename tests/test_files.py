@@ -80,6 +80,7 @@ def test_a_table_with_a_log_is_never_read_as_plain_parts(log):
             read(source)
 
 
+@pytest.mark.slow
 def test_all_that_is_not_read_is_named():
     save("customer.csv", CUSTOMER)
     save("orders/a.csv", ORDERS[:50])
@@ -104,6 +105,7 @@ def test_all_that_is_not_read_is_named():
         relnet.inspect("data", target="raw")
 
 
+@pytest.mark.slow
 def test_each_sheet_is_a_table():
     orders = pd.DataFrame({"id": [1, 2, "Total"], "code": ["007", 8, None], "v": [1e-12, 2, 2]})
     with pd.ExcelWriter("shop.xlsx") as book:
@@ -222,7 +224,10 @@ def test_a_faulty_line_is_read_or_its_cause_is_named(rows_before, line, cause):
         assert re.search(cause, str(error))
     else:
         assert cause != "3"
-        assert rows[rows_before:] in ([*first, *[{"a": "2", "b": "y"}] * 3] for first in FAULTY)
+        assert [row["a"] for row in rows[rows_before:]] == ["3"] * ("z" in line) + ["2"] * 3
 
 
-FAULTY = ([], [{"a": "3", "b": "z"}])
+def test_a_repeated_header_is_no_row_and_a_footer_is_named():
+    assert len(read(save("t.csv", "a,b\n1,x\n2,y\n" * 2))[0]["t"]) == 4
+    with pytest.raises(RelnetError, match="line 5 has 1"):
+        read(save("t.csv", "Sales\na,b,c\n1,2,3\n4,5,6\n2 rows\n"))

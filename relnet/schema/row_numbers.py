@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from relnet.schema.key_names import KEY_WORDS, is_key_like, names_table, terms
+from relnet.schema.values import as_key
 from relnet.sources.catalog import Link, Table
 from relnet.sources.database import Database
 from relnet.sources.sql import quote
@@ -53,7 +54,7 @@ def find_saved_indexes(
 
 def _index_columns(table: Table) -> list[str]:
     """Return the columns whose names and places are those of a saved index."""
-    columns = []
+    columns: list[str] = []
     for position, column in enumerate(table.types):
         is_leading = position == len(columns)
         is_coordinate = column == "X" and "Y" in table.types
@@ -80,10 +81,9 @@ def _links_by_name(parent: Table, index: str, tables: list[Table]) -> list[Link]
 
 def _holds(database: Database, link: Link) -> bool:
     """Tell whether an index is unique, and holds the values that may refer to it."""
-    key, value = (
-        f"regexp_replace({quote(columns[0])}::VARCHAR, '\\.0$', '')"
-        for columns in (link.parent_columns, link.columns)
-    )
+    (index,), (column,) = link.parent_columns, link.columns
+    key = as_key(quote(index), database.stored_type(link.parent, index))
+    value = as_key(quote(column), database.stored_type(link.table, column))
     is_unique, has_zero, contained = database.row(
         f"""WITH keys AS (SELECT {key} AS value FROM {quote(link.parent)}),
                  used AS (SELECT DISTINCT {value} AS value FROM {quote(link.table)})

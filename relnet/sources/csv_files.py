@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -29,7 +30,7 @@ def csv_reader(file: Path, workspace: duckdb.DuckDBPyConnection) -> Reader:
     for skipped_lines in range(MAX_HEADER_LINES):
         dialect = _sniff(file, skipped_lines, workspace)
         columns = [column["name"] for column in dialect["Columns"]]
-        if _is_unsplit(dialect):
+        if _is_unsplit(dialect) or (len(columns) == 1 and _has_table_below_title(file)):
             raise unreadable_error(file, _faulty_line(file))
         if is_header([not re.fullmatch(r"column\d+", column) for column in columns]):
             return _reader_for(file, dialect, columns)
@@ -88,6 +89,16 @@ def _is_unsplit(dialect: dict[str, Any]) -> bool:
     """Tell whether DuckDB gave up on the separator, and took each line for one value."""
     columns = dialect["Columns"]
     return len(columns) == 1 and any(mark in columns[0]["name"] for mark in _SEPARATORS)
+
+
+def _has_table_below_title(file: Path) -> bool:
+    """Tell whether a file that DuckDB reads as one column is a table with a title and a footer."""
+    lines = first_lines(file, MAX_HEADER_LINES)[1:]
+    for separator in _SEPARATORS:
+        widths = Counter(len(fields) for fields in csv.reader(lines, delimiter=separator))
+        if any(width > 2 and count > len(lines) / 2 for width, count in widths.items()):
+            return True
+    return False
 
 
 def _reader_for(file: Path, dialect: dict[str, Any], columns: list[str]) -> Reader:

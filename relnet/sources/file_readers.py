@@ -80,7 +80,7 @@ def json_reader(file: Path, workspace: duckdb.DuckDBPyConnection) -> Reader:
                    hive_partitioning = false"""
     types = column_types(f"read_json({path_sql(file)}, {options}, {detection})", workspace)
     # A field with numbers in some rows and text in others is text, without JSON's quotes.
-    types = {column: "VARCHAR" if type_ == "JSON" else type_ for column, type_ in types.items()}
+    types |= {column: "VARCHAR" for column, type_ in types.items() if type_ in ("JSON", '"NULL"')}
     return Reader("read_json", f"{options}, {columns_option(types)}", tuple(types.items()))
 
 
@@ -117,7 +117,12 @@ def table_sql(readers: dict[Path, Reader], root: Path) -> str:
         if above:
             query = f"SELECT {quote_all([*reader.columns, *added])} FROM ({query})"
         if reader.function == "read_csv":
-            query = f"FROM ({query}) WHERE {has_a_value(reader.columns)}"
+            # Files that were put end to end repeat their header.
+            is_header = " AND ".join(
+                f"{quote(column)} = {literal(column)}" for column in reader.columns[-2:]
+            )
+            query = f"""FROM ({query})
+                        WHERE {has_a_value(reader.columns)} AND ({is_header}) IS NOT TRUE"""
         queries.append(f"({query})")
     return f"({' UNION ALL BY NAME '.join(queries)})"
 

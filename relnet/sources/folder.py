@@ -98,7 +98,9 @@ class Folder:
         elif format_of(entry) == "workbook":
             self._add_sheets(entry)
         elif format_of(entry) is None:
-            raise NoTableError(OTHER_FORMAT)
+            # A model or its settings may lie here, and neither is data that was passed over.
+            if ".relnet" not in entry.suffixes:
+                raise NoTableError(OTHER_FORMAT)
         else:
             if ".json" in entry.suffixes:
                 with _explain_errors(entry):

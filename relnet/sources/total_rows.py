@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import compress
 from pathlib import Path
 
 import duckdb
@@ -24,7 +25,7 @@ def may_hold_totals(file: Path) -> bool:
         start = data.read(BYTES_AT_ENDS)
         data.seek(max(data.tell(), data.seek(0, os.SEEK_END) - BYTES_AT_ENDS))
         ends = (start + data.read()).decode(errors="replace")
-    return re.search(rf"\b({_WORD})\b", ends, re.IGNORECASE) is not None
+    return any(re.fullmatch(_LABEL, cell) for cell in re.split(r'[,;|"\t\n]', ends))
 
 
 def find_totals(
@@ -36,9 +37,13 @@ def find_totals(
     stand among ids or dates, or in the only rows without a first value, or beside a true sum.
     """
     first = quote(columns[0])
-    for column in columns[:LABEL_COLUMNS]:
-        text = f"{quote(column)}::VARCHAR"
-        is_total = f"coalesce(regexp_full_match({text}, {literal(_LABEL)}), false)"
+    texts = [f"{quote(column)}::VARCHAR" for column in columns[:LABEL_COLUMNS]]
+    conditions = [
+        f"coalesce(regexp_full_match({text}, {literal(_LABEL)}), false)" for text in texts
+    ]
+    have_word = ", ".join(f"bool_or({is_total})" for is_total in conditions)
+    has_word = workspace.execute(f"SELECT {have_word} FROM {relation}").fetchall()[0]
+    for text, is_total in compress(zip(texts, conditions, strict=True), has_word):
         number = "TRY_CAST(COLUMNS(*)::VARCHAR AS DOUBLE)"
         label, is_misplaced, *is_sum = workspace.execute(
             f"""SELECT max({text}) FILTER ({is_total}),
@@ -50,6 +55,6 @@ def find_totals(
                            / sum({number}) FILTER (NOT {is_total}) - 1) < 1e-6
                 FROM {relation}"""
         ).fetchall()[0]
-        if label and (is_misplaced or any(is_sum)):
+        if is_misplaced or any(is_sum):
             return is_total, label.strip()
     return None

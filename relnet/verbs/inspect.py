@@ -9,6 +9,7 @@ from relnet.model.architectures import architecture_for
 from relnet.model.summary import TaskSummary
 from relnet.plan.classes import table_classes
 from relnet.plan.planner import left_unread, make_plan
+from relnet.plan.tables import ROW_NUMBERS
 from relnet.plan.tree import LeftOut, Node, Plan
 from relnet.schema.schema import Schema
 from relnet.settings import Settings, config_beside
@@ -79,6 +80,10 @@ def _inspect_schema(schema: Schema, doubtful_links: list[Link]) -> Inspection:
         else:
             tables.append(_table_view(schema, name))
 
+    left_out += [
+        LeftOut("column", f"{table}.{column}", ROW_NUMBERS)
+        for table, column in sorted(schema.row_numbers)
+    ]
     in_use = {table.name for table in tables}
     links = [
         _link_view(schema, link)
