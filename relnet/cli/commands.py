@@ -62,8 +62,9 @@ def _exit_unless_first_process() -> None:
 def main() -> None:
     """Learn straight from a relational database.
 
-    DB is a SQLite or DuckDB file, a folder of CSV or Parquet files, or a SQLAlchemy URL. Without
-    it, relnet takes RELNET_DB, or else the one database file in the current folder.
+    DB is a SQLite or DuckDB file, a CSV, Parquet, JSON Lines or Excel file, a folder of such files,
+    or a SQLAlchemy URL. Without it, relnet takes RELNET_DB, or else the one database file in the
+    current folder.
 
     \b
     relnet demo family

@@ -44,7 +44,8 @@ class Options:
     database: Annotated[
         "DatabaseLike",
         About(
-            "A SQLite or DuckDB file, a folder of CSV or Parquet files, a SQLAlchemy URL, an open "
+            "A SQLite or DuckDB file, a CSV, Parquet, JSON Lines or Excel file, a folder of "
+            "such files, a SQLAlchemy URL, an open "
             "DuckDB connection, or a dict of pandas, Polars or Arrow tables by name. Without it, "
             "relnet takes RELNET_DB, or else the one database file in the current folder.",
             verbs=ALL_VERBS,
