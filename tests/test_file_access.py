@@ -19,7 +19,7 @@ READS = [
 
 @pytest.fixture
 def private():
-    """A file in a folder database, where relnet itself has to read."""
+    """A file beside the tables of a folder database."""
     loan, event = loans()
     Path("bank").mkdir()
     loan.to_parquet("bank/loan.parquet")
@@ -58,3 +58,16 @@ def test_a_view_reads_no_file(private):
         pytest.raises(relnet.RelnetError, match="reads a file outside the database"),
     ):
         database.load("outside", ["secret"])
+
+
+@pytest.mark.parametrize("name", ["plain", "odd [1] *"])
+def test_a_folder_of_symbolic_links_is_read(private, name):
+    Path(name).mkdir()
+    Path(name, "loan.parquet").symlink_to(private.with_name("loan.parquet"))
+    Path(name, "small.csv").write_text("a,b\n1,2\n")
+    with open_database(Path("bank/..", name)) as database:
+        database.load("loan", ["id"])
+        database.load("small", ["a"])
+        assert database.row_count("loan") == len(loans()[0])
+        with pytest.raises(duckdb.PermissionException):
+            database.row("FROM read_text(?)", [str(private)])

@@ -71,7 +71,7 @@ def blamed_on(keyword: str, fix: str) -> Iterator[None]:
 def one_expression(database: Database, text: str) -> str:
     """Parse the text by itself and write it out again, so that it is one expression and no more.
 
-    It may not name a file, not even one in a folder that relnet itself has to read.
+    It may not name a file, not even one that relnet itself has to read.
     """
     expression = str(duckdb.SQLExpression(text))
     for node in _nodes(_parse(database, expression)):

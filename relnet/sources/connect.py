@@ -19,7 +19,7 @@ from relnet.sources.workspace import Workspace
 def connect(location: Location, workspace: Workspace, *, writable: bool) -> Iterator[Source]:
     """Yield the source for a location, and close it when the block ends."""
     with closing(_make_source(location, workspace, writable)) as source:
-        workspace.confine(location if isinstance(location, Path) and location.is_dir() else None)
+        workspace.confine(source.files if isinstance(source, Folder) else [])
         yield source
 
 

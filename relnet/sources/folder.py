@@ -53,11 +53,13 @@ class Folder:
     """Files as tables: each file, each sheet of a workbook and each subfolder of parts is one.
 
     Attributes:
+        files: The files that DuckDB reads.
         unread: The reason for everything in the folder that is not read.
     """
 
     def __init__(self, path: Path, workspace: duckdb.DuckDBPyConnection) -> None:
         self.unread: dict[str, str] = {}
+        self.files: list[Path] = []
         self._source = path
         self._workspace = workspace
         self._stored: dict[str, _Stored] = {}
@@ -124,6 +126,7 @@ class Folder:
         self.unread |= {self._shown(path): reason for path, reason in unread.items()}
 
     def _add_files(self, entry: Path, readers: dict[Path, Reader], root: Path) -> None:
+        self.files += readers
         has_totals = False
         for file, reader in readers.items():
             has_totals |= format_of(file) == "csv" and may_hold_totals(file)

@@ -1,6 +1,7 @@
 """relnet's own DuckDB instance, where all joins and conversions run, and the memory it may take."""
 
 import errno
+import glob
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,13 +35,15 @@ class Workspace:
     scratch_folder: Path
     memory: int
 
-    def confine(self, folder: Path | None) -> None:
-        """Let DuckDB reach, from now on, only the files that are open and those in `folder`.
+    def confine(self, files: list[Path]) -> None:
+        """Let DuckDB reach, from now on, only these files, the open ones and its scratch files.
 
         A view or a setting may come from someone else, and SQL can read and write files.
         """
-        allowed = [str(path.resolve()) for path in (self.scratch_folder, folder) if path]
-        self.connection.execute("SET allowed_directories = ?", [allowed])
+        # DuckDB checks the pattern that names a file, and then the file.
+        names = [str(file.absolute()) for file in files]
+        self.connection.execute("SET allowed_paths = ?", [[*names, *map(glob.escape, names)]])
+        self.connection.execute("SET allowed_directories = ?", [[str(self.scratch_folder)]])
         self.connection.execute("SET enable_external_access = false")
 
 
