@@ -6,6 +6,7 @@ from dataclasses import replace
 from relnet.errors import RelnetError, find_name, suggest
 from relnet.plan.tree import Node, Plan
 from relnet.schema.columns import Column, redetect_format
+from relnet.schema.links import columns_of
 from relnet.schema.times import TimeSource
 from relnet.sources.catalog import ROWID
 from relnet.sources.database import Database
@@ -52,8 +53,8 @@ def _needed_columns(plan: Plan) -> dict[str, list[str]]:
         needed[source.table] += source.column.parts or [source.column.name]
         links += source.links
     for link in links:
-        needed[link.table] += link.columns
-        needed[link.parent] += link.parent_columns
+        for name, column_name in columns_of(link):
+            needed[name].append(column_name)
     return needed
 
 

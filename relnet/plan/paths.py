@@ -110,6 +110,7 @@ class PathFinder:
         fix = f"Lower {option('depth')}, or leave tables out with {option('ignore')}."
         while queue:
             path = queue.popleft()
+            self._check_near_links(path, n_nodes=len(path_names))
             for step in self._next_steps(path):
                 child = self._follow(path, step, n_nodes=len(path_names))
                 if child is None:
@@ -121,6 +122,14 @@ class PathFinder:
         self._check_wanted(path_names)
         return root.to_node()
 
+    def _check_near_links(self, path: _Path, n_nodes: int) -> None:
+        """Fail if the path would go on along a link, but for a fault in the data."""
+        table = path.tables[-1]
+        for link in self._schema.unconfirmed_links(table):
+            step = Step(link, upward=link.table == table)
+            if not self._why_too_far(path, step, n_nodes) and not self._exclusion(step.table):
+                self._schema.check_link(link)
+
     def _next_steps(self, path: _Path) -> list[Step]:
         """Return every way on, except one that leads straight back to the same row."""
         table = path.tables[-1]
@@ -131,6 +140,9 @@ class PathFinder:
             has_siblings = last.upward and self._schema.counts(last.link).downward == "Sn"
             if not has_siblings:
                 steps.remove(Step(last.link, upward=not last.upward))
+            if last.link.of_type and not last.upward:
+                # A row of one type names no row in the tables of the others.
+                steps = [s for s in steps if not (s.upward and s.link.columns == last.link.columns)]
         return steps
 
     def _follow(self, path: _Path, step: Step, n_nodes: int) -> _Path | None:
@@ -144,6 +156,7 @@ class PathFinder:
         if self._exclusion(step.table):
             return None
 
+        self._schema.check_link(step.link)
         counts = self._schema.counts(step.link)
         cardinality = counts.upward if step.upward else counts.downward
         if not counts.linked_children:

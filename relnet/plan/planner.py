@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from relnet.errors import RelnetError, option
+from relnet.errors import RelnetError, find_name, option
 from relnet.hindsight.audit import Hindsight
 from relnet.hindsight.samples import Source
 from relnet.plan.cutoff import choose_cutoff
@@ -17,6 +17,7 @@ from relnet.plan.tables import plan_table
 from relnet.plan.tree import Forecast, LeftOut, Node, Plan, TablePlan
 from relnet.plan.unread_dates import check_dates_are_read
 from relnet.plan.visibility import with_time_sources
+from relnet.schema.links import columns_of
 from relnet.schema.schema import Schema
 from relnet.schema.times import Times
 from relnet.settings import Settings, as_list
@@ -104,6 +105,9 @@ class _Planner:
         forecast = None
         wanted_paths = as_list(settings.paths)
         if settings.forecast or settings.over or settings.horizon:
+            for link in self._schema.unconfirmed_links(self._target):
+                if find_name(settings.over or "", [link.table]):
+                    self._schema.check_link(link)
             forecast, forecast_path = plan_forecast(
                 self._schema, self._times, self._links, settings
             )
@@ -182,9 +186,7 @@ class _Planner:
 
 
 def _uses_any(link: Link, columns: set[ColumnName]) -> bool:
-    used = {(link.table, column) for column in link.columns}
-    used |= {(link.parent, column) for column in link.parent_columns}
-    return not used.isdisjoint(columns)
+    return not columns.isdisjoint(columns_of(link))
 
 
 def _starts_from(link: Link, columns: set[ColumnName]) -> bool:

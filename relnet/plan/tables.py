@@ -25,6 +25,7 @@ def plan_table(
     judged = schema.columns(table).values()
     reasons = {column.name: REASONS[column.kind] for column in judged if column.kind in REASONS}
     reasons |= {column: "ignored" for owner, column in schema.ignored_columns if owner == table}
+    reasons |= dict.fromkeys(schema.version_endings(table), "written when a version ends")
     reasons |= hidden
     columns = [column for column in judged if column.name not in reasons]
 

@@ -51,7 +51,7 @@ def _with_cutoff(times: Times, above: Node, edge: Edge, late_links: frozenset[Li
     if edge.upward:
         # A parent that every row has was there from the start, unless its date says otherwise.
         # An optional one may have been filled in later, as a refund is on an order.
-        may_be_later = edge.cardinality == "S01" or edge.link in late_links
+        may_be_later = edge.cardinality == "S01" or edge.link in late_links or edge.link.versions
         time_source = times.reliable(edge.table) if may_be_later else None
         time_sources = (time_source,) if time_source else ()
     else:

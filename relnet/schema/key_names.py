@@ -21,6 +21,7 @@ _SINGULAR_ENDINGS = {
     "us": "us",
     "s": "",
 }
+_IRREGULAR_PLURALS = {"people": "person", "children": "child"}
 # A table's first word may be a mere prefix, such as `dim` or `tbl`, if it is no longer than this.
 _MAX_TABLE_PREFIX = 3
 # A column's first word may be its table's initials if it is no longer than this.
@@ -84,6 +85,11 @@ def names_table(column: str, table: str) -> bool:
         return True
     has_prefix = len(table_terms[0]) <= _MAX_TABLE_PREFIX
     return has_prefix and column_stem == "".join(table_terms[1:])
+
+
+def is_key_of(column: str, table: str) -> bool:
+    """Tell whether a column is named as a table's own key, as `id` and `customer_id` can be."""
+    return is_key_like(column) and (is_generic(column) or names_table(column, table))
 
 
 def name_match(column: str, table: str, parent: str, key: str) -> NameMatch:
@@ -151,6 +157,8 @@ def _contains(whole: tuple[str, ...], part: tuple[str, ...]) -> bool:
 
 
 def _singular(word: str) -> str:
+    if word in _IRREGULAR_PLURALS:
+        return _IRREGULAR_PLURALS[word]
     for plural, singular in _SINGULAR_ENDINGS.items():
         if word.endswith(plural) and len(word) > len(plural) + 1:
             return word.removesuffix(plural) + singular

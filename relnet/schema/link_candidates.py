@@ -50,6 +50,11 @@ class LinkCandidates:
         """Return the columns that could each be the table's whole key."""
         return self._possible_keys[table]
 
+    def tables_named(self, name: str) -> list[str]:
+        """Return the tables that a name such as `LineItem` stands for, the shortest name first."""
+        tables = [table for table in self._columns if key_names.names_table(name, table)]
+        return sorted(tables, key=lambda table: (len(table), table))
+
     def from_table(self, table: str, linked_columns: set[tuple[str, str]]) -> Iterator[Candidate]:
         """Propose links for those columns of a table that are not linked already."""
         unlinked = [name for name in self._columns[table] if (table, name) not in linked_columns]

@@ -12,6 +12,10 @@ from relnet.sources.catalog import Link
 from relnet.sources.database import Database
 from relnet.sources.sql import quote
 
+# The parent must hold this share of a column's values if the names suggest the link.
+MIN_SHARE_WITH_NAME = 0.8
+# A parent's key may be NULL in one row, or in this share of them.
+MAX_SHARE_WITHOUT_KEY = 0.05
 # Text with fewer distinct values than this could fit a key by chance.
 MIN_DISTINCT_TEXTS = 5
 # This many values decide whether a column holds words.
@@ -51,8 +55,12 @@ class LinkChecks:
 
         With `may_dangle`, it is also enough that this share of the child's rows find a parent.
         """
-        if not self.is_unique(link.parent, link.parent_columns) or self._is_reversed(link):
+        if not self._names_one_row(link.parent, link.parent_columns) or self._is_reversed(link):
             return False
+        return self.finds_parents(link, min_share, may_dangle)
+
+    def finds_parents(self, link: Link, min_share: float, may_dangle: bool = False) -> bool:
+        """Tell what `holds` tells, without asking whether the parent's key is unique."""
         share_of_values, share_of_rows = self._matched_shares(link)
         return share_of_values >= min_share or (may_dangle and share_of_rows >= min_share)
 
@@ -60,6 +68,12 @@ class LinkChecks:
         """Tell whether the table has rows, and these columns tell all of them apart."""
         n_distinct = self._n_distinct(table, columns)
         return n_distinct > 0 and n_distinct == self._database.row_count(table)
+
+    def n_filled(self, table: str, columns: tuple[str, ...]) -> int:
+        """Count the rows of a loaded table that have a value in all of these columns."""
+        is_filled = " AND ".join(f"{quote(column)} IS NOT NULL" for column in columns)
+        (n_rows,) = self._database.row(f"SELECT count(*) FROM {quote(table)} WHERE {is_filled}")
+        return n_rows
 
     def parent_rank(self, table: str, key: tuple[str, ...]) -> ParentRank:
         """Rank a loaded table as the parent of a link that refers to `key`."""
@@ -100,8 +114,19 @@ class LinkChecks:
             return False
         return child.high < (parent.low + parent.high) / 2
 
+    def _names_one_row(self, table: str, key: tuple[str, ...]) -> bool:
+        """Tell whether a key is unique, but perhaps for a few rows that have none."""
+        if self.is_unique(table, key):
+            return True
+        n_keys, n_rows = self._n_distinct(table, key), self._database.row_count(table)
+        is_nearly_full = n_keys > 0 and n_rows - n_keys <= max(1, MAX_SHARE_WITHOUT_KEY * n_rows)
+        is_named = key_names.is_key_of(key[0], table)
+        return is_named and is_nearly_full and n_keys == self.n_filled(table, key)
+
     def _is_reversed(self, link: Link) -> bool:
         """Tell whether the link is one-to-one, and its child would make the better parent."""
+        if link.of_type:
+            return False
         if link.table == link.parent or key_names.names_table(link.columns[0], link.parent):
             return False
         if not self.is_unique(link.table, link.columns):
@@ -116,6 +141,8 @@ class LinkChecks:
     def _matched_shares(self, link: Link) -> tuple[float, float]:
         """Return the shares of the child's distinct values, and of its rows, that find a parent."""
         self._load(link.table)
+        self._load(link.parent)
+        self._database.load(link.table, link.deciding_columns)
         is_filled = []
         for i, column in enumerate(link.columns):
             if values.is_integer(self._database.stored_type(link.table, column)):
@@ -124,7 +151,7 @@ class LinkChecks:
                 is_filled.append(f"NOT {values.is_missing(f'k{i}::VARCHAR')}")
         joined = join_key_counts(self._database, link, "LEFT JOIN")
         share_of_values, share_of_rows = self._database.row(
-            f"""SELECT count(p.n) / nullif(count(*), 0), sum(c.n * p.n) / sum(c.n)
+            f"""SELECT count(p.n) / nullif(count(*), 0), sum(c.n * sign(p.n)) / sum(c.n)
                 FROM {joined} WHERE {" AND ".join(is_filled)}"""
         )
         return share_of_values or 0.0, share_of_rows or 0.0
@@ -134,7 +161,9 @@ class LinkChecks:
         return count_distinct(self._database, table, columns)
 
     def _query_holds_words(self, table: str, column: str) -> bool:
-        """Tell whether a column is mostly text that is neither numbers nor dates."""
+        """Tell whether a column is mostly text that is neither numbers nor dates, or bytes."""
+        if self._database.stored_type(table, column) == "BLOB":
+            return True
         if not values.is_textual(self._database.stored_type(table, column)):
             return False
         sample = self._database.rows(

@@ -6,14 +6,21 @@ From one row, a link leads to exactly one row (S1), at most one (S01), or any nu
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from relnet.errors import RelnetError, option
 from relnet.schema import values
-from relnet.sources.catalog import Link
+from relnet.schema.columns import Column, column_sql, redetect_format
+from relnet.sources.catalog import DateColumn, Link
 from relnet.sources.database import Database
-from relnet.sources.sql import quote
+from relnet.sources.sql import ROW, literal, quote
 
 Cardinality = Literal["S1", "S01", "Sn"]
+
+# A version with no start or no end reaches this far, in microseconds.
+_ENDLESS = 2**62
+# Each open database has its own spellings of the dates that pick versions, and they are found once.
+_DATES: WeakKeyDictionary[Database, dict[tuple[str, DateColumn], Column]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -71,14 +78,68 @@ def key_pairs(
         if not (values.is_integer(child_type) and values.is_integer(parent_type)):
             child_key = values.as_key(child_key, child_type)
             parent_key = values.as_key(parent_key, parent_type)
+        if child_type == "BLOB" and values.is_textual(parent_type):
+            parent_key = _as_hex(parent_key)
+        if parent_type == "BLOB" and values.is_textual(child_type):
+            child_key = _as_hex(child_key)
+        if link.of_type:
+            child_key = f"CASE WHEN {is_of_type_sql(database, link, child)} THEN {child_key} END"
         pairs.append(KeyPair(child_key, parent_key))
+    return pairs
+
+
+def is_of_type_sql(database: Database, link: Link, child: str) -> str:
+    """Return a condition that holds unless the row `child` points into another table."""
+    if link.of_type is None:
+        return "true"
+    column = link.of_type.column
+    type_ = values.as_key(f"{child}.{quote(column)}", database.stored_type(link.table, column))
+    return f"{type_} IN ({', '.join(map(literal, link.of_type.values))})"
+
+
+def date_sql(database: Database, table: str, date: DateColumn, alias: str) -> str:
+    """Return SQL for one of the dates that pick a version, in microseconds."""
+    columns = _DATES.setdefault(database, {})
+    if (table, date) not in columns:
+        column = Column(date.name, "date", date.format)
+        columns[table, date] = redetect_format(database, table, column)
+    return f"({column_sql(database, table, columns[table, date], alias)})"
+
+
+def row_date_sql(database: Database, link: Link, child: str) -> str:
+    """Return SQL for the date on which the version that the row `child` names was in force."""
+    assert link.versions is not None
+    at, via = link.versions.at, link.versions.via
+    if via is None:
+        return date_sql(database, link.table, at, child)
+    dated = f"{child}_dated"
+    return f"""(SELECT min({date_sql(database, via.parent, at, dated)})
+                FROM {quote(via.parent)} {dated}
+                WHERE {join_condition(database, via, child, dated)})"""
+
+
+def columns_of(link: Link) -> list[tuple[str, str]]:
+    """Return all the (table, column) pairs that a join along a link reads."""
+    pairs = [(link.table, column) for column in (*link.columns, *link.deciding_columns)]
+    pairs += [(link.parent, column) for column in link.parent_columns]
+    if versions := link.versions:
+        pairs += [(link.parent, versions.start.name), (link.parent, versions.end.name)]
+        if versions.via:
+            pairs += [*columns_of(versions.via), (versions.via.parent, versions.at.name)]
     return pairs
 
 
 def join_condition(database: Database, link: Link, child: str, parent: str) -> str:
     """Return the ON condition of a link, over the aliases of its two tables."""
     pairs = key_pairs(database, link, child, parent)
-    return " AND ".join(f"{pair.child} = {pair.parent}" for pair in pairs)
+    conditions = [f"{pair.child} = {pair.parent}" for pair in pairs]
+    if versions := link.versions:
+        at = row_date_sql(database, link, child)
+        start = date_sql(database, link.parent, versions.start, parent)
+        end = date_sql(database, link.parent, versions.end, parent)
+        conditions.append(f"{at} >= coalesce({start}, {-_ENDLESS})")
+        conditions.append(f"{at} < coalesce({end} + {versions.gap}, {_ENDLESS})")
+    return " AND ".join(conditions)
 
 
 def chain_sql(database: Database, steps: Iterable[tuple[Link, bool]], alias: str) -> JoinChain:
@@ -111,10 +172,15 @@ def join_key_counts(database: Database, link: Link, join: Literal["JOIN", "LEFT 
 
 def count_link(database: Database, link: Link) -> LinkCounts:
     """Measure a link between two loaded tables, and fail if a child has several parents."""
+    joined = (
+        _version_counts(database, link)
+        if link.versions
+        else join_key_counts(database, link, "JOIN")
+    )
     linked_children, linked_parents, largest_set, duplicate_key = database.row(
         f"""SELECT coalesce(sum(c.n), 0), count(*), coalesce(max(c.n), 0),
                    min(p.k0) FILTER (p.n > 1)
-            FROM {join_key_counts(database, link, "JOIN")}"""
+            FROM {joined}"""
     )
     if duplicate_key is not None:
         ignore = option("ignore", f"{link.table}.{link.columns[0]}")
@@ -130,6 +196,22 @@ def count_link(database: Database, link: Link) -> LinkCounts:
         linked_parents=linked_parents,
         largest_set=largest_set,
     )
+
+
+def _as_hex(text: str) -> str:
+    """Return SQL for the text of a UUID in the form that its bytes have as a key."""
+    return f"upper(replace({text}, '-', ''))"
+
+
+def _version_counts(database: Database, link: Link) -> str:
+    """Return SQL like that of `join_key_counts`, with a row for each version that has children."""
+    key = key_pairs(database, link)[0].parent
+    pairs = f"""SELECT parent.{ROW} AS version, {key} AS k0,
+                       count(*) OVER (PARTITION BY child.{ROW}) AS n_parents
+                FROM {quote(link.table)} child JOIN {quote(link.parent)} parent
+                ON {join_condition(database, link, "child", "parent")}"""
+    return f"""(SELECT k0, count(*) AS n, max(n_parents) AS n_parents
+                FROM ({pairs}) GROUP BY version, k0) c, (SELECT c.k0, c.n_parents AS n) p"""
 
 
 def _key_counts(table: str, alias: str, keys: list[str]) -> str:

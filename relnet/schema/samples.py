@@ -19,7 +19,8 @@ def sampled_rows_sql(database: Database, table: str, n_rows: int = SAMPLED_ROWS)
 def sampled_sets_sql(link: Link) -> str:
     """Return a subquery for all the rows below some of a link's parents, chosen by hash."""
     is_linked = " AND ".join(f"{quote(column)} IS NOT NULL" for column in link.columns)
-    owner = f"hash({quote_all(link.columns)})"
+    type_columns = link.deciding_columns if link.of_type else ()
+    owner = f"hash({quote_all(link.columns + type_columns)})"
     rows = f"FROM {quote(link.table)} WHERE {is_linked}"
     first_rows = f"SELECT {owner} AS {OWNER} {rows} ORDER BY 1 LIMIT {SAMPLED_ROWS}"
     return f"""(SELECT *, {owner} AS {OWNER} {rows}

@@ -4,8 +4,10 @@ import re
 from contextlib import suppress
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from relnet.errors import RelnetError, find_name
-from relnet.schema import names
+from relnet.schema import key_names, names
 from relnet.schema.columns import Column, judge_columns
 from relnet.schema.date_formats import suggests_date
 from relnet.schema.date_parts import names_a_part
@@ -13,6 +15,7 @@ from relnet.schema.day_counts import with_day_counts
 from relnet.schema.declared import selected_names, stated_links, table_settings
 from relnet.schema.discovery import Discovery
 from relnet.schema.links import LinkCounts, count_link
+from relnet.schema.near_links import check_spelling
 from relnet.schema.profile import count_distinct
 from relnet.settings import Settings, as_list
 from relnet.sources.catalog import ROWID, Link
@@ -44,13 +47,52 @@ class Schema:
         self._columns: dict[str, dict[str, Column]] = {}
         self._counts: dict[Link, LinkCounts] = {}
         self._keys: dict[str, tuple[str, ...]] = {}
+        self._checked_links: set[Link] = set()
+        self._cutoff = settings.time
 
     @cached_property
     def links(self) -> list[Link]:
         """Return the stated and inferred links, sorted so that the database's order is no input."""
-        inferred = self._discovery.links(self._stated_links, self._target, self._discovered_hops)
-        links = self._stated_links + inferred
+        links = self._discovery.links(
+            self._stated_links, self._target, self._label, self._discovered_hops
+        )
+        for link in links:
+            if link.versions and not self.stated[link.parent].time:
+                # A version is known from its start, however evenly the versions divide time.
+                start = link.versions.start.name
+                self.stated[link.parent] = replace(self.stated[link.parent], time=start)
         return sorted(links, key=lambda link: (link.table, link.parent, link.columns))
+
+    def unconfirmed_links(self, name: str) -> list[Link]:
+        """Return the links to or from a table that names plainly suggest, and that do not hold."""
+        taken = self.links
+        touching = [
+            link for link in self._discovery.unconfirmed if name in (link.table, link.parent)
+        ]
+        return [
+            link
+            for link in touching
+            if link not in taken
+            and not any(self.is_label(link.table, column) for column in link.columns)
+            and not any(self._is_ignored(link.table, column) for column in link.columns)
+        ]
+
+    def check_link(self, link: Link) -> None:
+        """Fail if a fault in the data cuts a link that a task reaches, or many of its rows."""
+        if link in self._checked_links:
+            return
+        if link not in self.links:
+            self._discovery.check_unconfirmed(link)
+        elif self.counts(link).upward == "S01":
+            check_spelling(self.database, link)
+        self._checked_links.add(link)
+
+    def version_endings(self, name: str) -> list[str]:
+        """Return the columns of a table of versions that are written when a version ends."""
+        for link in self.links:
+            if link.parent == name and link.versions:
+                return self._discovery.versions.later_columns(link)
+        return []
 
     def is_target(self, name: str) -> bool:
         """Tell whether the task's examples are rows of this table."""
@@ -95,8 +137,8 @@ class Schema:
             if not stated_key and table.has_rowid:
                 needed.add(ROWID)
         else:
-            for column, type_ in table.types.items():
-                if type_ != "BLOB" and self._is_read(name, column):
+            for column in table.types:
+                if not self._is_opaque(name, column) and self._is_read(name, column):
                     needed.add(column)
         self.database.load(name, needed)
 
@@ -153,7 +195,7 @@ class Schema:
     def is_junction(self, name: str) -> bool:
         """Tell whether a table exists to connect others, and says little of its own."""
         key = self.key(name)
-        n_links = len([link for link in self.links if link.table == name])
+        n_links = len({link.columns for link in self.links if link.table == name})
         is_keyed_by_links = len(key) > 1 and set(key) <= self.link_columns(name)
         if n_links >= 2 and is_keyed_by_links:
             return True
@@ -167,11 +209,22 @@ class Schema:
             if not self.exclusion(name):
                 columns[name] = [
                     column
-                    for column, type_ in table.types.items()
-                    if type_ != "BLOB" and not self._is_ignored(name, column)
+                    for column in table.types
+                    if not self._is_opaque(name, column) and not self._is_ignored(name, column)
                 ]
-        stated_keys = {name: self._stated_key(name) for name in self.stated}
-        return Discovery(self.database, columns, stated_keys, self.load)
+        stated = dict(self.stated)
+        if self._target and self._cutoff:
+            # An example's version is the one in force at its cutoff.
+            wanted = self._cutoff.removeprefix(f"{self._target}.")
+            if cutoff := find_name(wanted, self.database.tables[self._target].types):
+                stated[self._target] = replace(stated[self._target], time=cutoff)
+        return Discovery(self.database, columns, stated, self.load)
+
+    def _is_opaque(self, name: str, column: str) -> bool:
+        """Tell whether a column holds bytes that are no key, and that may be large."""
+        if self.database.tables[name].types[column] != "BLOB" or key_names.is_key_like(column):
+            return False
+        return not any(key_names.names_table(column, table) for table in self.database.tables)
 
     def _stated_key(self, name: str) -> tuple[str, ...]:
         return tuple(as_list(self.stated[name].key))
@@ -227,6 +280,9 @@ class Schema:
         """Return what could be the key of a table that states none, the likeliest first."""
         columns = self.database.tables[name].types
         keys = [link.parent_columns for link in self.links if link.parent == name]
+        for link in self.links:
+            if link.parent == name and link.versions:
+                keys.append((*link.parent_columns, link.versions.start.name))
         for column in columns:
             if names.words(column)[-1] in names.ID_WORDS and not self._is_ignored(name, column):
                 keys.append((column,))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from relnet.schema import values
 from relnet.schema.columns import Column, column_sql
-from relnet.schema.links import join_condition
+from relnet.schema.links import is_of_type_sql, join_condition
 from relnet.sources.catalog import Link
 from relnet.sources.database import Database
 from relnet.sources.sql import ROW, literal, quote
@@ -85,6 +85,8 @@ def _is_null_link_sql(database: Database, link: Link, alias: str) -> str:
     for column in link.columns:
         key = values.as_key(f"{alias}.{quote(column)}", database.stored_type(link.table, column))
         null_keys.append(f"{key} IS NULL")
+    if link.of_type:
+        null_keys.append(f"({is_of_type_sql(database, link, alias)}) IS NOT TRUE")
     return f"({alias}.{ROW} IS NOT NULL AND ({' OR '.join(null_keys)}))"
 
 

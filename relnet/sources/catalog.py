@@ -14,6 +14,33 @@ ROWID = "rowid"
 
 
 @dataclass(frozen=True)
+class TypeFilter:
+    """The rows for which a link holds: those whose type column has one of these values."""
+
+    column: str
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class DateColumn:
+    """A column of dates, and the format in which it is written."""
+
+    name: str
+    format: str
+
+
+@dataclass(frozen=True)
+class Versions:
+    """How a link picks one of the parent's rows that share a key: the one in force on a date."""
+
+    start: DateColumn
+    end: DateColumn
+    gap: int  # A version lasts this many microseconds beyond its end: a day if that is inclusive.
+    at: DateColumn  # This is the child's date, or that of the row to which `via` leads from it.
+    via: "Link | None" = None
+
+
+@dataclass(frozen=True)
 class Link:
     """A foreign key: `columns` of `table` name a row of `parent`."""
 
@@ -22,11 +49,28 @@ class Link:
     parent: str
     parent_columns: tuple[str, ...]
     declared: bool = True
+    of_type: TypeFilter | None = None
+    versions: Versions | None = None
+
+    @property
+    def deciding_columns(self) -> tuple[str, ...]:
+        """The other columns of `table` that have a say in which row the link names."""
+        if self.of_type:
+            return (self.of_type.column,)
+        if self.versions:
+            return self.versions.via.columns if self.versions.via else (self.versions.at.name,)
+        return ()
 
     def __str__(self) -> str:
         columns = "+".join(self.columns)
         parent_columns = "+".join(self.parent_columns)
-        return f"{self.table}.{columns} -> {self.parent}.{parent_columns}"
+        text = f"{self.table}.{columns} -> {self.parent}.{parent_columns}"
+        if self.of_type:
+            text += f" where {self.of_type.column} is {' or '.join(self.of_type.values)}"
+        if self.versions:
+            dated = self.versions.via.parent if self.versions.via else self.table
+            text += f" as of {dated}.{self.versions.at.name}"
+        return text
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,11 @@ def _link_lines(schema: Schema, doubtful: list[Link]) -> list[str]:
     lines = ["# To cut a link, add its column to `ignore`.", "links = ["]
     for link in schema.links:
         remark = "" if link.declared else " # inferred"
-        lines.append(f"  {link_line(link)}{remark}")
+        if link.of_type:
+            # A stated link would hold for the rows of every type.
+            lines.append(f"  # {link} (inferred)")
+        else:
+            lines.append(f"  {link_line(link)}{remark}")
     for link in doubtful:
         lines.append(f"  # {link_line(link)} # doubtful")
     lines.append("]")

@@ -58,12 +58,33 @@ class Column(_Record):
     at_start: bool = False
 
 
+class TypeFilter(_Record):
+    column: str
+    values: tuple[str, ...]
+
+
+class DateColumn(_Record):
+    name: str
+    format: str
+
+
+class Versions(_Record):
+    start: DateColumn
+    end: DateColumn
+    gap: int
+    at: DateColumn
+    via: "Link | None"
+
+
 class Link(_Record):
     table: str
     columns: tuple[str, ...]
     parent: str
     parent_columns: tuple[str, ...]
     declared: bool
+    # Format 1 has neither of these.
+    of_type: TypeFilter | None = None
+    versions: Versions | None = None
 
 
 class TimeSource(_Record):
