@@ -79,7 +79,7 @@ def test_keys_that_are_spelled_differently_stop_the_task(parent, child, cause):
         customer=customers(list(map(parent.format, IDS))),
         orders=orders(list(map(child.format, OWNERS))),
     )
-    with pytest.raises(RelnetError, match=f"orders.customer_id.*{cause}"):
+    with pytest.raises(RelnetError, match=rf"orders\.customer_id.*{cause}"):
         plan_of(data, **GOOD)
     assert paths_of(plan_of(data, **GOOD, ignore="orders.customer_id")) == {"customer"}
 
@@ -105,6 +105,19 @@ def test_a_duplicated_parent_stops_only_a_task_that_reaches_it(n_repeated):
     plan_of(data, **GOOD, depth=0)
 
 
+def test_a_link_by_values_alone_can_nearly_hold():
+    buyers = orders([f"key{i}" for i in OWNERS]).rename(columns={"customer_id": "buyer"})
+    data = folder(customer=customers([f"KEY{i}" for i in IDS]), orders=buyers)
+    with pytest.raises(RelnetError, match=r"orders\.buyer.*letter case"):
+        plan_of(data, **GOOD)
+
+
+def test_an_id_that_repeats_across_tenants_is_part_of_a_composite_link():
+    parents = pd.concat([customers().assign(tenant_id=tenant) for tenant in (1, 2)])
+    data = folder(customer=parents, orders=orders().assign(tenant_id=OWNERS % 2 + 1))
+    assert "customer/orders" in paths_of(plan_of(data, **GOOD))
+
+
 def test_two_sets_of_an_absent_parent_are_no_near_link():
     data = folder(visit=orders().assign(good=OWNERS % 2), orders=orders())
     assert paths_of(plan_of(data, target="visit", label="good")) == {"visit"}
@@ -120,11 +133,13 @@ def payments(id_column, type_column, types):
     return rows.assign(**{type_column: np.repeat(types, len(OWNERS))})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("id_column", "type_column", "types"),
     [
         ("payable_id", "payable_type", ["Customer", "Shop::Person"]),
         ("customer_id", "customer_type", ["App\\Models\\Customer", "ShopPerson"]),
+        ("record_id", "table_name", ["customer", "shop_people"]),
         ("object_id", "content_type_id", [8, 7]),
     ],
 )
@@ -192,11 +207,14 @@ def test_an_item_takes_the_version_of_its_order_s_date():
     assert parent_rows(data, plan, "sale/item/product") == list(item.sale_id)
 
 
+@pytest.mark.slow
 def test_versions_that_nothing_tells_apart_stop_the_task():
     product, sale = versions()
     with pytest.raises(RelnetError, match="sale has no date"):
         plan_of(folder(product=product, sale=sale.drop(columns="sold_at")), **RETURNED)
     sale.to_parquet("data/sale.parquet")
+    with pytest.raises(RelnetError, match="one row for each product_id"):
+        plan_of("data", target="product", label="grade")
     product.loc[0, "valid_to"] = None
     product.to_parquet("data/product.parquet")
     with pytest.raises(RelnetError, match="overlap"):
@@ -208,8 +226,10 @@ def test_totals_of_periods_are_no_versions():
     assert not relnet.inspect(folder(product_totals=totals, sale=sale)).links
 
 
-@pytest.mark.parametrize(("write", "file"), [(write_sqlite, "a.db"), (write_duckdb, "a.duckdb")])
-def test_a_view_takes_the_place_of_its_table(write, file):
+@pytest.mark.parametrize(
+    ("write", "file", "key"), [(write_sqlite, "a.db", "id"), (write_duckdb, "a.duckdb", "user_no")]
+)
+def test_a_view_takes_the_place_of_its_table(write, file, key):
     tables = {
         "town(id INTEGER PRIMARY KEY, size REAL)": [(i, i % 9 / 2) for i in range(1, 61)],
         "person(id INTEGER PRIMARY KEY, home INTEGER REFERENCES town(id), age INT, good INT)": [
@@ -221,7 +241,7 @@ def test_a_view_takes_the_place_of_its_table(write, file):
     }
     sql(
         write(file, tables),
-        "CREATE VIEW customer AS SELECT id, home, good FROM person WHERE age > 0",
+        f"CREATE VIEW customer AS SELECT id AS {key}, home, good FROM person WHERE age > 0",
         "CREATE VIEW spend AS SELECT buyer, sum(fee) AS fees FROM orders GROUP BY 1",
     )
     plan = plan_of(file, **GOOD, tables={"spend": {}})

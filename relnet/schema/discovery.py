@@ -4,7 +4,7 @@ Small integers contain each other, so values alone prove little: a number needs 
 too. Only repeating text is accepted on its values.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from relnet.errors import RelnetError
@@ -38,7 +38,7 @@ class Discovery:
     `load` makes a table readable.
 
     Attributes:
-        unconfirmed: The links that names plainly suggest, and that the last search did not take.
+        unconfirmed: The links that names or values suggest, and that the last search did not take.
     """
 
     def __init__(
@@ -68,8 +68,8 @@ class Discovery:
         candidates: list[Candidate] = []
         for table in self._columns:
             candidates.extend(self._candidates.from_table(table, linked_columns))
-        typed = [link for table in self._columns for link in self._typed.from_table(table)]
-        typed = [link for link in typed if (link.table, link.columns[0]) not in linked_columns]
+        named_columns = _child_columns(candidate.link for candidate in candidates)
+        typed = list(self._typed.proposals(linked_columns, named_columns))
         versioned = list(self.versions.proposals())
         views = [table for table in self._columns if self._database.tables[table].is_view]
         if start and start not in views:
@@ -86,6 +86,7 @@ class Discovery:
         declares_links = any(table.links for table in self._database.tables.values())
         if not declares_links:
             links += self._links_by_values(links, self._checks.is_repeating_text)
+            self.unconfirmed += self._unconfirmed_by_values(links)
         self.unconfirmed += _outranking(candidates, links)
 
         view_links = ViewLinks(self._database, self._columns, self._checks)
@@ -141,14 +142,16 @@ class Discovery:
                 for other in links
                 if other.table == link.table and not set(other.columns).isdisjoint(link.columns)
             ]
-            # The rows of the target are examples, each of which needs all of its history.
-            if link.parent == target or not (link.declared or _may_replace(link, rivals, plain)):
+            if not link.declared and not _may_replace(link, rivals, plain):
+                continue
+            if link.parent == target and not key_names.is_key_of(link.parent_columns[0], target):
+                # Subscriptions that share a customer's id with orders are not the orders' parents.
                 continue
             if not link.declared and not self._checks.finds_parents(link, MIN_SHARE_WITH_NAME):
                 continue
             others = [other for other in plain if other not in rivals and other in links]
             try:
-                by_version = self.versions.by_version(link, others)
+                by_version = self.versions.by_version(link, others, target)
             except RelnetError as error:
                 # It stops only a task that reaches the link.
                 self._faults[link] = error
@@ -203,6 +206,24 @@ class Discovery:
                         break
         return links
 
+    def _unconfirmed_by_values(self, links: list[Link]) -> Iterator[Link]:
+        """Pair each unlinked column of repeating text with the keys that it might refer to."""
+        linked_columns = _child_columns(links)
+        keys = [
+            (parent, key)
+            for parent in self._columns
+            for key in self._candidates.possible_keys(parent)
+            if key_names.is_key_of(key, parent) and (parent, key) not in linked_columns
+        ]
+        for table, columns in self._columns.items():
+            for column in columns:
+                if (table, column) in linked_columns or key_names.is_key_of(column, table):
+                    continue
+                for parent, key in keys:
+                    link = Link(table, (column,), parent, (key,), declared=False)
+                    if parent != table and self._checks.may_be_misspelled_key(link):
+                        yield link
+
     def _single_column_keys(self, known: list[Link]) -> dict[str, str]:
         """Return the key of each table that has one of a single column, smallest table first."""
         linked_columns = _child_columns(known)
@@ -252,8 +273,9 @@ def _may_replace(link: Link, rivals: list[Link], links: list[Link]) -> bool:
 def _outranking(candidates: list[Candidate], links: list[Link]) -> list[Link]:
     """Return the plainly named candidates whose columns have no link of as good a name."""
     matches = {candidate.link: candidate.match for candidate in candidates}
+    single_matches = {link: match for link, match in matches.items() if len(link.columns) == 1}
     best = {
-        (link.table, column): matches.get(link, NameMatch.NAMES_PARENT)
+        (link.table, column): single_matches.get(link, NameMatch.NAMES_PARENT)
         for link in links
         for column in link.columns
     }

@@ -16,6 +16,8 @@ from relnet.sources.sql import quote
 MIN_SHARE_WITH_NAME = 0.8
 # A parent's key may be NULL in one row, or in this share of them.
 MAX_SHARE_WITHOUT_KEY = 0.05
+# Text with fewer values than this share of a table's rows is not searched for misspelled keys.
+MIN_SHARE_OF_PARENTS = 0.1
 # Text with fewer distinct values than this could fit a key by chance.
 MIN_DISTINCT_TEXTS = 5
 # This many values decide whether a column holds words.
@@ -92,6 +94,14 @@ class LinkChecks:
             return False
         n_distinct = self._n_distinct(link.table, link.columns)
         return MIN_DISTINCT_TEXTS <= n_distinct < self._database.row_count(link.table)
+
+    def may_be_misspelled_key(self, link: Link) -> bool:
+        """Tell whether text mostly recurs, and has enough values to name many of the parents."""
+        if not self.is_repeating_text(link):
+            return False
+        fewest = MIN_SHARE_OF_PARENTS * self._database.row_count(link.parent)
+        most = self._database.row_count(link.table) / 2
+        return fewest <= self._n_distinct(link.table, link.columns) <= most
 
     def looks_like_reference(self, link: Link) -> bool:
         """Tell whether the child's values could be references, rather than quantities or labels."""

@@ -46,6 +46,11 @@ class LinkCounts:
         return "S1" if self.linked_parents == self.parent_rows else "S01"
 
     @property
+    def unlinked_share(self) -> float:
+        """Return the number of children that have no parent, for each one that has."""
+        return (self.child_rows - self.linked_children) / max(self.linked_children, 1)
+
+    @property
     def mean_set(self) -> float:
         """Return the mean number of children among the parents that have any."""
         return self.linked_children / max(self.linked_parents, 1)

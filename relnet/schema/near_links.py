@@ -39,7 +39,9 @@ def check_parent_is_unique(
         return
     is_named = key_names.is_key_of(key[0], parent)
     max_share = MAX_SHARE_REPEATED if is_named else MAX_SHARE_REPEATED_UNNAMED
-    if n_repeated > max(1, max_share * n_keys):
+    # Lines that share an `order_id` may be called orders, but an `id` is never meant to repeat.
+    is_id = len(key) == 1 and key_names.terms(key[0]) == ("id",)
+    if not is_id and n_repeated > max(1, max_share * n_keys):
         (n_different_rows,) = database.row(
             f"SELECT count(DISTINCT hash({quote_all(columns)})) FROM {quote(parent)}"
         )

@@ -15,7 +15,7 @@ from relnet.schema.day_counts import with_day_counts
 from relnet.schema.declared import selected_names, stated_links, table_settings
 from relnet.schema.discovery import Discovery
 from relnet.schema.links import LinkCounts, count_link
-from relnet.schema.near_links import check_spelling
+from relnet.schema.near_links import MAX_SHARE_MISSPELLED, check_spelling
 from relnet.schema.profile import count_distinct
 from relnet.settings import Settings, as_list
 from relnet.sources.catalog import ROWID, Link
@@ -64,7 +64,7 @@ class Schema:
         return sorted(links, key=lambda link: (link.table, link.parent, link.columns))
 
     def unconfirmed_links(self, name: str) -> list[Link]:
-        """Return the links to or from a table that names plainly suggest, and that do not hold."""
+        """Return the links to or from a table that were likely, and that do not hold."""
         taken = self.links
         touching = [
             link for link in self._discovery.unconfirmed if name in (link.table, link.parent)
@@ -83,7 +83,7 @@ class Schema:
             return
         if link not in self.links:
             self._discovery.check_unconfirmed(link)
-        elif self.counts(link).upward == "S01":
+        elif self.counts(link).unlinked_share > MAX_SHARE_MISSPELLED:
             check_spelling(self.database, link)
         self._checked_links.add(link)
 

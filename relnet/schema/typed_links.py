@@ -38,28 +38,43 @@ class TypedLinks:
         self._columns = columns
         self._candidates = candidates
 
-    def from_table(self, table: str) -> Iterator[Link]:
-        """Propose the links of each key of a table that has a type column."""
-        # To ignore a type column hides it from the network, and does not merge the types.
-        for type_column in self._database.tables[table].types:
-            if column := self._django_key(table, type_column):
-                yield from self._links(table, column, type_column, self._django_models())
-            elif column := self._key_of_same_stem(table, type_column):
-                classes = self._classes(table, type_column)
-                yield from self._links(table, column, type_column, classes)
+    def proposals(
+        self, stated: set[tuple[str, str]], named: set[tuple[str, str]]
+    ) -> Iterator[Link]:
+        """Propose the links of each key that has a type column.
 
-    def _key_of_same_stem(self, table: str, type_column: str) -> str | None:
-        *leading, last = key_names.terms(type_column)
-        if last not in TYPE_WORDS or not leading:
-            return None
-        for column in self._columns[table]:
-            *stem, ending = key_names.terms(column)
-            is_pair = stem == leading and ending in key_names.KEY_WORDS
-            if is_pair and not key_names.names_table(column, table):
-                return column
-        return None
+        The (table, column) pairs in `stated` have a link, and those in `named` suggest a table.
+        """
+        for table, columns in self._columns.items():
+            keys = [
+                name
+                for name in columns
+                if key_names.terms(name)[-1] in key_names.KEY_WORDS
+                and not key_names.is_key_of(name, table)
+                and (table, name) not in stated
+            ]
+            spare_keys = [name for name in keys if (table, name) not in named]
+            # To ignore a type column hides it from the network, and does not merge the types.
+            for type_column in self._database.tables[table].types:
+                yield from self._by_type_column(table, type_column, keys, spare_keys)
 
-    def _django_key(self, table: str, type_column: str) -> str | None:
+    def _by_type_column(
+        self, table: str, type_column: str, keys: list[str], spare_keys: list[str]
+    ) -> list[Link]:
+        if column := self._django_key(type_column, keys):
+            return list(self._links(table, column, type_column, self._django_models()))
+        terms = key_names.terms(type_column)
+        if TYPE_WORDS.isdisjoint(terms) or key_names.is_key_like(type_column):
+            return []
+        twins = [name for name in keys if key_names.terms(name)[:-1] == terms[:-1]]
+        if len(twins or spare_keys) != 1:
+            return []
+        (column,) = twins or spare_keys
+        links = list(self._links(table, column, type_column, self._classes(table, type_column)))
+        # Where names do not pair the columns, as in `table_name` and `row_id`, one table is chance.
+        return links if twins or len(links) > 1 else []
+
+    def _django_key(self, type_column: str, keys: list[str]) -> str | None:
         match = _DJANGO_TYPE_COLUMN.fullmatch(type_column)
         if not match or DJANGO_TYPES not in self._database.tables:
             return None
@@ -67,7 +82,7 @@ class TypedLinks:
             return None
         for ending in ("object_id", "object_pk", "id"):
             name = f"{match[1]}_{ending}".removeprefix("_")
-            if name != "id" and (column := find_name(name, self._columns[table])):
+            if column := find_name(name, keys):
                 return column
         return None
 

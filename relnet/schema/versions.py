@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from relnet.errors import RelnetError, option
@@ -25,7 +26,7 @@ VALIDITY_WORDS = {"valid", "validity", "effective", "eff", "version", "scd"}
 FAR_FUTURE = 20 * 365 * DAY
 # Unless names speak of validity, this share of the keys must have a version with no end.
 MIN_SHARE_OPEN = 0.5
-# If more rows than this overlap the next, they are not meant to be versions.
+# If more rows than this overlap the next, they are versions only if the key is their table's.
 MAX_SHARE_OVERLAPPING = 0.2
 # A date can pick the versions if it finds nearly as many as the date that finds the most.
 MIN_SHARE_OF_BEST = 0.9
@@ -59,16 +60,17 @@ class VersionFinder:
         for parent, parent_columns in self._columns.items():
             if not all(self._named_bounds(parent)):
                 continue
-            for key in filter(key_names.is_key_like, parent_columns):
-                for table, columns in self._columns.items():
-                    for column in columns:
-                        match = key_names.name_match(column, table, parent, key)
-                        is_same_key = key_names.terms(column) == key_names.terms(key)
-                        is_named = is_same_key or key_names.is_key_of(key, parent)
-                        if table != parent and match >= NameMatch.PARTIAL and is_named:
-                            yield Link(table, (column,), parent, (key,), declared=False)
+            keys = [
+                name
+                for name in parent_columns
+                if key_names.is_key_like(name) or names.names_a_code(name)
+            ]
+            for table, columns in self._columns.items():
+                for column, key in product(columns, keys):
+                    if table != parent and _suggests_link(table, column, parent, key):
+                        yield Link(table, (column,), parent, (key,), declared=False)
 
-    def by_version(self, link: Link, others: list[Link]) -> Link | None:
+    def by_version(self, link: Link, others: list[Link], target: str | None) -> Link | None:
         """Return the link to the version in force, or None if the parent holds no versions.
 
         A row with no date takes that of a parent along one of the `others`. The result is an
@@ -83,6 +85,12 @@ class VersionFinder:
             f"link {link} leads to the version in force."
         )
         cut = f"cut the link with {option('ignore', f'{link.table}.{link.columns[0]}')}"
+        if link.parent == target:
+            raise RelnetError(
+                f"{target} holds versions from {period.start.name} to {period.end.name}, so "
+                f"{link.table}.{link.columns[0]} names several of its rows. Predict for a table "
+                f"or a view that has one row for each {link.parent_columns[0]}, or {cut}."
+            )
         if gap < 0:
             raise RelnetError(f"{holds} But some versions overlap. Correct their dates, or {cut}.")
         upward = [other for other in others if other.table == link.table and not other.of_type]
@@ -141,7 +149,9 @@ class VersionFinder:
     def _date(self, table: str, name: str) -> DateColumn | None:
         # A column that cannot be read is reported if a task uses it.
         with suppress(RelnetError):
-            if kind := self._stated[table].kinds.get(name):
+            # A warehouse writes the bounds of a validity as numbers, such as 20240131.
+            is_bound = _names_validity(name) and _has_word(name, START_WORDS | END_WORDS)
+            if kind := self._stated[table].kinds.get(name, "date" if is_bound else None):
                 column = state_column(self._database, table, name, kind)
             else:
                 column = judge_column(self._database, table, name, trusted=True)
@@ -185,7 +195,10 @@ class VersionFinder:
                              next_start - coalesce({end}, next_start + 1) AS gap
                       FROM {quote(table)} t WHERE ({key}) IS NOT NULL)"""
         )
-        if shortest_gap is None or share_overlapping > MAX_SHARE_OVERLAPPING:
+        if shortest_gap is None:
+            return None
+        is_named = key_names.is_key_of(link.parent_columns[0], table)
+        if share_overlapping > MAX_SHARE_OVERLAPPING and not is_named:
             return None
         if not _names_validity(period.start.name) and share_open < MIN_SHARE_OPEN:
             return None
@@ -206,6 +219,12 @@ class VersionFinder:
         enough = MIN_SHARE_OF_BEST * max(n_linked.values())
         fitting = [link for link in choices if n_linked[link] >= enough]
         return min(fitting, key=lambda link: mean_date[link] or 0)
+
+
+def _suggests_link(table: str, column: str, parent: str, key: str) -> bool:
+    if key_names.name_match(column, table, parent, key) == NameMatch.NONE:
+        return False
+    return key_names.terms(column) == key_names.terms(key) or key_names.is_key_of(key, parent)
 
 
 def _has_word(name: str, words: set[str]) -> bool:

@@ -55,7 +55,7 @@ class ViewLinks:
             return links
         (origin,) = origins
         table = origin.parent
-        if origin in links and not find_name(label, self._database.tables[table].types):
+        if origin in links and not find_name(label, self._columns[table]):
             # The view is a table of labels, which reaches all that its table does.
             return links
 
@@ -102,9 +102,7 @@ class ViewLinks:
         evidence = {
             origin: self._evidence(origin)
             for origin in dict.fromkeys(self._possible_origins(view, links))
-            if self._checks.is_unique(view, origin.columns)
-            and self._checks.is_unique(origin.parent, origin.parent_columns)
-            and self._checks.finds_parents(origin, min_share=1)
+            if self._is_one_to_one(origin)
         }
         return [origin for origin in evidence if evidence[origin] == max(evidence.values())]
 
@@ -118,10 +116,29 @@ class ViewLinks:
             for key in keys:
                 if carried := self._same_named(view, key):
                     yield Link(view, carried, table, key, declared=False)
+                elif len(key) == 1:
+                    yield from self._renamed_origins(view, table, key)
         for link in links:
             is_plain = not link.of_type and not link.versions
             if link.table == view and is_plain and link.parent in self._columns:
                 yield link
+
+    def _renamed_origins(self, view: str, table: str, key: tuple[str, ...]) -> Iterator[Link]:
+        """Yield the links from a key under another name, along which the view copies a column."""
+        if not any(find_name(name, self._columns[table]) for name in self._columns[view]):
+            return
+        for column in filter(key_names.is_key_like, self._columns[view]):
+            origin = Link(view, (column,), table, key, declared=False)
+            if self._is_one_to_one(origin) and self._n_copied_columns(origin):
+                yield origin
+
+    def _is_one_to_one(self, origin: Link) -> bool:
+        """Tell whether each row of the view names a row of the table that no other names."""
+        return (
+            self._checks.is_unique(origin.table, origin.columns)
+            and self._checks.is_unique(origin.parent, origin.parent_columns)
+            and self._checks.finds_parents(origin, min_share=1)
+        )
 
     def _evidence(self, origin: Link) -> tuple[int, bool, bool, bool]:
         """Rate a table as a view's origin. Earlier fields outweigh later ones."""
