@@ -198,6 +198,14 @@ def test_a_row_links_to_the_version_in_force(shape):
     assert list(map(str, plan.root.children[0].edge.time_sources)) == [f"product.{start}"]
 
 
+def test_versions_may_be_bounded_by_numbers():
+    product, sale = versions(no_end="9999-12-31")
+    for name in ("valid_from", "valid_to"):
+        product[name] = product[name].str.replace("-", "").astype(int)
+    data = folder(product=product, sale=sale)
+    assert parent_rows(data, plan_of(data, **RETURNED), "sale/product") == list(sale.id)
+
+
 @pytest.mark.slow
 def test_an_item_takes_the_version_of_its_order_s_date():
     product, sale = versions()

@@ -4,13 +4,14 @@ From one row, a link leads to exactly one row (S1), at most one (S01), or any nu
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from relnet.errors import RelnetError, option
 from relnet.schema import values
 from relnet.schema.columns import Column, column_sql, redetect_format
+from relnet.schema.spellings import NUMERIC_SPELLINGS
 from relnet.sources.catalog import DateColumn, Link
 from relnet.sources.database import Database
 from relnet.sources.sql import ROW, literal, quote
@@ -102,13 +103,20 @@ def is_of_type_sql(database: Database, link: Link, child: str) -> str:
     return f"{type_} IN ({', '.join(map(literal, link.of_type.values))})"
 
 
-def date_sql(database: Database, table: str, date: DateColumn, alias: str) -> str:
-    """Return SQL for one of the dates that pick a version, in microseconds."""
-    columns = _DATES.setdefault(database, {})
-    if (table, date) not in columns:
-        column = Column(date.name, "date", date.format)
-        columns[table, date] = redetect_format(database, table, column)
-    return f"({column_sql(database, table, columns[table, date], alias)})"
+def period_sql(
+    database: Database, table: str, start: DateColumn, end: DateColumn, alias: str
+) -> tuple[str, str]:
+    """Return SQL for the start and the end of a version, in microseconds."""
+    first = _as_spelled(database, table, start)
+    if first.format in NUMERIC_SPELLINGS and end.format == start.format:
+        # Numbers such as 99991231 are no dates by themselves, and read as no end.
+        last = replace(first, name=end.name)
+    else:
+        last = _as_spelled(database, table, end)
+    return (
+        f"({column_sql(database, table, first, alias)})",
+        f"({column_sql(database, table, last, alias)})",
+    )
 
 
 def row_date_sql(database: Database, link: Link, child: str) -> str:
@@ -116,9 +124,10 @@ def row_date_sql(database: Database, link: Link, child: str) -> str:
     assert link.versions is not None
     at, via = link.versions.at, link.versions.via
     if via is None:
-        return date_sql(database, link.table, at, child)
+        return column_sql(database, link.table, _as_spelled(database, link.table, at), child)
     dated = f"{child}_dated"
-    return f"""(SELECT min({date_sql(database, via.parent, at, dated)})
+    date = column_sql(database, via.parent, _as_spelled(database, via.parent, at), dated)
+    return f"""(SELECT min({date})
                 FROM {quote(via.parent)} {dated}
                 WHERE {join_condition(database, via, child, dated)})"""
 
@@ -140,10 +149,9 @@ def join_condition(database: Database, link: Link, child: str, parent: str) -> s
     conditions = [f"{pair.child} = {pair.parent}" for pair in pairs]
     if versions := link.versions:
         at = row_date_sql(database, link, child)
-        start = date_sql(database, link.parent, versions.start, parent)
-        end = date_sql(database, link.parent, versions.end, parent)
-        conditions.append(f"{at} >= coalesce({start}, {-_ENDLESS})")
-        conditions.append(f"{at} < coalesce({end} + {versions.gap}, {_ENDLESS})")
+        start, end = period_sql(database, link.parent, versions.start, versions.end, parent)
+        conditions.append(f"({at}) >= coalesce({start}, {-_ENDLESS})")
+        conditions.append(f"({at}) < coalesce({end} + {versions.gap}, {_ENDLESS})")
     return " AND ".join(conditions)
 
 
@@ -201,6 +209,15 @@ def count_link(database: Database, link: Link) -> LinkCounts:
         linked_parents=linked_parents,
         largest_set=largest_set,
     )
+
+
+def _as_spelled(database: Database, table: str, date: DateColumn) -> Column:
+    """Return a date that picks versions, with the spellings that it has in this database."""
+    columns = _DATES.setdefault(database, {})
+    if (table, date) not in columns:
+        column = Column(date.name, "date", date.format)
+        columns[table, date] = redetect_format(database, table, column)
+    return columns[table, date]
 
 
 def _as_hex(text: str) -> str:

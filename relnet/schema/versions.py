@@ -10,7 +10,8 @@ from relnet.errors import RelnetError, option
 from relnet.schema import key_names, names
 from relnet.schema.columns import judge_column, state_column
 from relnet.schema.key_names import NameMatch
-from relnet.schema.links import date_sql, join_condition, row_date_sql
+from relnet.schema.links import join_condition, period_sql, row_date_sql
+from relnet.schema.profile import count_distinct
 from relnet.schema.samples import sampled_rows_sql
 from relnet.schema.values import DAY
 from relnet.settings import TableSetting
@@ -76,7 +77,7 @@ class VersionFinder:
         A row with no date takes that of a parent along one of the `others`. The result is an
         error if the parent holds versions, and nothing tells which of them a row means.
         """
-        period = self._period(link.parent)
+        period = self._period(link)
         gap = self._gap(link, period) if period else None
         if period is None or gap is None:
             return None
@@ -136,14 +137,22 @@ class VersionFinder:
         starts = [name for name in columns if name not in ends and _has_word(name, START_WORDS)]
         return starts, ends
 
-    def _period(self, table: str) -> _Period | None:
+    def _period(self, link: Link) -> _Period | None:
+        """Return the start and the end of the parent's rows, if it has them and its key repeats."""
+        table = link.parent
         starts, ends = self._named_bounds(table)
         if not starts or not ends:
             return None
         self._load(table)
+        n_keys = count_distinct(self._database, table, link.parent_columns)
+        if n_keys == self._database.row_count(table):
+            return None
         self._database.load(table, starts + ends)
         start = next(filter(None, (self._date(table, name) for name in starts)), None)
         end = next(filter(None, (self._date(table, name) for name in ends)), None)
+        if start and not end and _names_validity(ends[0]):
+            # Where it cannot be read like the start, reading it names the values at fault.
+            end = DateColumn(ends[0], start.format)
         return _Period(start, end) if start and end else None
 
     def _date(self, table: str, name: str) -> DateColumn | None:
@@ -174,7 +183,7 @@ class VersionFinder:
         return list(filter(None, dates))
 
     def _is_open_sql(self, table: str, period: _Period) -> str:
-        start, end = (date_sql(self._database, table, date, "t") for date in period)
+        start, end = period_sql(self._database, table, period.start, period.end, "t")
         last_start = f"(SELECT max({start}) FROM {quote(table)} t)"
         return f"coalesce({end} > {last_start} + {FAR_FUTURE}, true)"
 
@@ -184,7 +193,7 @@ class VersionFinder:
         It is None unless the rows are versions, and no monthly totals or concurrent contracts.
         """
         table = link.parent
-        start, end = (date_sql(self._database, table, date, "t") for date in period)
+        start, end = period_sql(self._database, table, period.start, period.end, "t")
         key = quote_all(link.parent_columns, "t")
         shortest_gap, share_overlapping, share_open = self._database.row(
             f"""SELECT min(gap), avg((gap < 0)::INTEGER),
