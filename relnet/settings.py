@@ -18,9 +18,9 @@ CellName = Literal["elman", "jordan", "williams-zipser"]
 TrainerName = Literal["gradient", "evolution"]
 # fmt: off
 STATED_KINDS = (
-    "number", "number-point", "number-comma", "category", "text", "date", "date-dmy", "date-mdy",
-    "date-ymd", "date-days", "date-seconds", "date-milliseconds", "date-microseconds",
-    "date-nanoseconds", "date-ticks", "date-filetime",
+    "number", "number-point", "number-comma", "category", "text", "tags", "numbers", "date",
+    "date-dmy", "date-mdy", "date-ymd", "date-days", "date-seconds", "date-milliseconds",
+    "date-microseconds", "date-nanoseconds", "date-ticks", "date-filetime",
 )
 # fmt: on
 # This is one of STATED_KINDS, or a strptime format such as "date-%d/%m/%Y".

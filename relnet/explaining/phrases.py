@@ -37,7 +37,8 @@ def describe_rows(
     path = relative_path(visit.node.path, ablation.walk.node.path)
     keys = row_keys(ablation, visit, index)
     if ablation.explainer.network.plan.tables[visit.node.table].is_words:
-        return _join(f"{path}: the word ", keys)
+        entry = "word" if visit.node.inputs[-1].kind == "words" else "entry"
+        return _join(f"{path}: the {entry} ", keys)
 
     nodes = [joined.node for joined in visit.joined()]
     features = [(node, feature) for node in nodes for feature in node.features]

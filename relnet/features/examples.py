@@ -41,6 +41,7 @@ class Examples:
         last_labels: A forecast's aggregate over the horizon before the cutoff. It is a number, or
             for classes a code of its value, and NaN where it is NULL.
         label_parent: The column that gave the groups, if the label belongs to a parent.
+        unread_labels: The rows that are no examples because their label cannot be read, in words.
     """
 
     rows: NDArray[np.int32]
@@ -52,6 +53,7 @@ class Examples:
     splits: NDArray[np.str_] | None = None
     last_labels: Floats | None = None
     label_parent: str | None = None
+    unread_labels: str | None = None
 
     def __len__(self) -> int:
         return len(self.rows)

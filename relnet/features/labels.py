@@ -1,6 +1,5 @@
 """Read what is to be predicted: the kind of task, the classes, and each example's label."""
 
-import logging
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,10 +24,10 @@ MOST_INTEGER_CLASSES = 10
 MOST_MIXED_CLASSES = 2 * MOST_INTEGER_CLASSES
 # Nothing can be learned or validated on fewer labelled rows than this.
 FEWEST_LABELS = 10
+# This many of the labels that cannot be read are named.
+NAMED_UNREAD_LABELS = 3
 # A class with one of these names is the positive one, unless the user says otherwise.
 POSITIVE_NAMES = ("1", "yes", "y", "t", "positive", "pos")
-
-log = logging.getLogger("relnet")
 
 
 class _LabelColumn(NamedTuple):
@@ -96,6 +95,23 @@ def read_label(
     return TASK_KINDS[kind](name, classes), labels
 
 
+def describe_unread_labels(
+    database: Database, table: str, column: str, name: str, labels: NDArray[np.float64]
+) -> str | None:
+    """Count and name the values of a label that are neither empty nor among the `labels`."""
+    if not np.isnan(labels).any():
+        return None
+    (texts,) = database.by_row(table, [f"nullif(trim({quote(column)}::VARCHAR), '')"])
+    unread = texts.filter(np.isnan(labels)).drop_null()
+    if len(unread) == 0:
+        return None
+    counts = pa.Table.from_struct_array(pc.value_counts(unread))
+    commonest = counts.sort_by([("counts", "descending"), ("values", "ascending")])["values"]
+    examples = ", ".join(repr(text[:40]) for text in commonest[:NAMED_UNREAD_LABELS].to_pylist())
+    rows = "1 row" if len(unread) == 1 else f"{len(unread):,} rows"
+    return f"{rows} with {name} such as {examples}"
+
+
 def _judge_label(
     database: Database, table: str, column: str, name: str, settings: Settings
 ) -> _LabelColumn:
@@ -111,16 +127,12 @@ def _judge_label(
         return as_text
 
     number_sql = column_sql(database, table, judged)
-    n_unreadable, example, n_distinct = database.row(
-        f"""SELECT count(word) FILTER (unread), min(word) FILTER (unread), count(DISTINCT word)
+    n_unreadable, n_distinct = database.row(
+        f"""SELECT count(word) FILTER (unread), count(DISTINCT word)
             FROM (SELECT {text_sql} AS word, {number_sql} IS NULL AS unread FROM {quote(table)})"""
     )
-    if n_unreadable > 0:
-        if n_distinct <= MOST_MIXED_CLASSES and settings.task != "regression":
-            return as_text
-        log.warning(
-            "%d labels in %s, such as %r, are no usable numbers.", n_unreadable, name, example
-        )
+    if n_unreadable and n_distinct <= MOST_MIXED_CLASSES and settings.task != "regression":
+        return as_text
     return as_text._replace(
         text_sql=values.as_key(f"({number_sql})", "DOUBLE"),
         number_sql=number_sql,
@@ -230,13 +242,15 @@ def _positive_texts(
         return {_guess_positive(name, distinct).text}
 
     stored_by_text = {value.text: str(value.stored) for value in distinct}
+    is_boolean = stored_by_text.keys() == {"0", "1"}
+    format_ = values.BOOLEAN if is_boolean else "codes"
     positive_texts = set()
     for entry in stated:
         # Commas separate classes, unless they are part of one class's name.
-        is_one_class = _as_class_text(database, entry) in stored_by_text
+        is_one_class = _as_class_text(database, entry, format_) in stored_by_text
         parts = [entry] if is_one_class else entry.split(",")
         for part in parts:
-            text = _as_class_text(database, part)
+            text = _as_class_text(database, part, format_)
             if text not in stored_by_text:
                 hint = suggest(part, stored_by_text.values())
                 raise RelnetError(f"{option('positive')}: {name} is never '{part}'. {hint}")
@@ -262,9 +276,9 @@ def _guess_positive(name: str, distinct: list[_Value]) -> _Value:
     return first if first.n_rows < second.n_rows else second
 
 
-def _as_class_text(database: Database, typed: str) -> str:
+def _as_class_text(database: Database, typed: str, format_: str) -> str:
     """Clean up a class that the user typed in the same way as the stored ones."""
-    query = f"SELECT {values.as_category('v', 'VARCHAR', 'codes')} FROM (SELECT ? AS v)"
+    query = f"SELECT {values.as_category('v', 'VARCHAR', format_)} FROM (SELECT ? AS v)"
     (text,) = database.row(query, [typed])
     return text
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from relnet.errors import RelnetError, find_name, suggest
 from relnet.plan.tree import Node, Plan
 from relnet.schema.columns import Column, redetect_format
+from relnet.schema.fields import column_of_field, restore_fields
 from relnet.schema.times import TimeSource
 from relnet.sources.catalog import ROWID
 from relnet.sources.database import Database
@@ -19,13 +20,17 @@ def load_for_plan(database: Database, plan: Plan, whole_target: bool) -> Plan:
     for name, columns in _needed_columns(plan).items():
         _require(name, list(database.tables), f"{database.name} has no table")
         table = database.table(name)
-        for column in columns:
+        stored = [column_of_field(column, table.types) or column for column in columns]
+        for column in stored:
             _require(column, list(table.types), f"Table {name} has no column")
         if whole_target and name == plan.target:
-            columns += table.types
+            stored += table.types
         if table.has_rowid and name in plan.tables and not plan.tables[name].key:
-            columns.append(ROWID)
-        database.load(name, columns)
+            stored.append(ROWID)
+        database.load(name, stored)
+        restore_fields(database, table.name, columns)
+        for column in set(columns).difference(stored):
+            _require(column, list(database.table(name).types), f"Table {name} has no column")
     return _Formats(database).of_plan(plan)
 
 
@@ -73,8 +78,10 @@ class _Formats:
         self._detected: dict[tuple[str, Column], Column] = {}
 
     def of_plan(self, plan: Plan) -> Plan:
-        tables = {}
+        tables = dict(plan.tables)
         for name, table in plan.tables.items():
+            if table.is_words:
+                continue
             columns = tuple(self._of_column(name, column) for column in table.columns)
             tables[name] = replace(table, columns=columns)
         forecast = plan.forecast

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from relnet.array_types import Floats, Mask
 from relnet.errors import RelnetError, option
 from relnet.features.examples import Examples, read_examples
-from relnet.features.labels import FEWEST_LABELS, read_label
+from relnet.features.labels import FEWEST_LABELS, describe_unread_labels, read_label
 from relnet.features.parents import grouped_by_parent, n_off_the_mode
 from relnet.features.tables import to_numpy
 from relnet.features.target_rows import CHOSEN, select_target_rows
@@ -58,6 +58,7 @@ def labelled_examples(
         groups=_read_groups(database, table) if settings.group else None,
         splits=_read_splits(database, table) if split else None,
         last_labels=_read_last_labels(database, task) if plan.forecast else None,
+        unread_labels=describe_unread_labels(database, table, "label", task.name, labels),
     )
     is_usable = _without_undated(plan, examples, is_labelled=~np.isnan(labels))
     examples = examples.take(np.flatnonzero(is_usable))

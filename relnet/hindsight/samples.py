@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from relnet.array_types import Floats, Ints, Mask
-from relnet.schema.columns import Column, column_sql
+from relnet.schema.columns import SET_KINDS, Column, column_sql
 from relnet.schema.links import chain_sql, join_condition
 from relnet.schema.schema import Schema
 from relnet.schema.times import POS_INF_TIME, Times, TimeSource, timestamp_sql
@@ -207,7 +207,7 @@ class Sampler:
             return _Selected(source, column.kind, column_sql(self._database, table, column, alias))
         if column.kind == "category":
             return _Selected(source, "category", _hashed(alias, (column.name,)))
-        if column.kind == "text":
+        if column.kind in SET_KINDS:
             # Of a text, only its presence can repeat another value.
             return _Selected(source, "category", f"sign({_hashed(alias, (column.name,))})")
         return None

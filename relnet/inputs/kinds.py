@@ -3,6 +3,7 @@
 from relnet.inputs.base import Exists, Input
 from relnet.inputs.categories import Category, Identity
 from relnet.inputs.dates import Age, Calendar, Date
+from relnet.inputs.lists import ListedNumber, Tags
 from relnet.inputs.numbers import Number
 from relnet.inputs.sets import LaterRows, SetAge, SetSize, Summary
 from relnet.inputs.words import Words
@@ -16,6 +17,8 @@ _CLASSES: tuple[type[Input], ...] = (
     Category,
     Identity,
     Words,
+    Tags,
+    ListedNumber,
     LaterRows,
     SetSize,
     SetAge,

@@ -35,14 +35,33 @@ class Words(CategoricalInput):
     def source(self) -> str:
         return self.table
 
+    def tokens_sql(self, value: str, type_: str) -> str:
+        """Return SQL for the list of the distinct words in a value."""
+        text = f"strip_accents(lower({value}::VARCHAR))"
+        return f"list_distinct(regexp_extract_all({text}, {literal(self.pattern)}))"
+
+    def count(self, database: Database) -> int:
+        """Count the different words in the column."""
+        tokens = self.tokens_sql("text", database.stored_type(self.text_table, self.text_column))
+        texts = f"SELECT DISTINCT {quote(self.text_column)} AS text FROM {quote(self.text_table)}"
+        (count,) = database.row(
+            f"""SELECT count(DISTINCT token)
+                FROM (SELECT unnest({tokens}) AS token
+                      FROM (FROM ({texts}) WHERE NOT {values.is_missing("text::VARCHAR")}
+                            ORDER BY hash(text::VARCHAR) LIMIT {COUNTED_TEXTS}))"""
+        )
+        return count
+
     def create_tables(self, database: Database) -> None:
         """Make a table with one row for each distinct word of each text."""
         text = f"{quote(self.text_column)}::VARCHAR"
+        type_ = database.stored_type(self.text_table, self.text_column)
+        tokens = self.tokens_sql(quote(self.text_column), type_)
         database.create_table(
             self.table,
             f"""(SELECT owner, (md5_number_lower(token) % {self.buckets})::INTEGER AS {WORD_COLUMN},
                         token
-                 FROM (SELECT {ROW} AS owner, unnest({_tokens(text, self.pattern)}) AS token
+                 FROM (SELECT {ROW} AS owner, unnest({tokens}) AS token
                        FROM {quote(self.text_table)} WHERE NOT {values.is_missing(text)}))""",
         )
 
@@ -50,19 +69,3 @@ class Words(CategoricalInput):
 def words_link(table: str, column: str) -> Link:
     """Return the link from the table of a text column's words to the rows that hold the texts."""
     return Link(f"{table}.{column}", ("owner",), table, (ROW.strip('"'),))
-
-
-def count_words(database: Database, table: str, column: str) -> int:
-    """Count the different words in a text column."""
-    (count,) = database.row(
-        f"""SELECT count(DISTINCT token)
-            FROM (SELECT unnest({_tokens("text", WORD_PATTERN)}) AS token
-                  FROM (FROM (SELECT DISTINCT {quote(column)}::VARCHAR AS text FROM {quote(table)})
-                        WHERE NOT {values.is_missing("text")}
-                        ORDER BY hash(text) LIMIT {COUNTED_TEXTS}))"""
-    )
-    return count
-
-
-def _tokens(text: str, pattern: str) -> str:
-    return f"list_distinct(regexp_extract_all(strip_accents(lower({text})), {literal(pattern)}))"

@@ -21,6 +21,7 @@ from relnet.features.examples import Examples
 from relnet.inputs.base import Input
 from relnet.inputs.categories import Identity
 from relnet.inputs.dates import Date
+from relnet.inputs.lists import ListedNumber
 from relnet.inputs.numbers import Number
 from relnet.inputs.words import Words
 from relnet.leaks.aggregates import find_aggregates
@@ -65,7 +66,7 @@ class Giveaway:
 
 def source_of(spec: Input) -> Source:
     """Return the column or the table that an input comes from."""
-    if isinstance(spec, Words):
+    if isinstance(spec, Words | ListedNumber):
         return Source(spec.text_table, spec.text_column)
     return Source(spec.table, None if isinstance(spec, Identity) else spec.column or None)
 
@@ -75,7 +76,7 @@ def source_of_link(node: Node) -> Source:
     assert node.edge is not None
     if node.edge.upward:
         return Source(node.edge.link.table, node.edge.link.columns[0])
-    words = [spec for spec in node.inputs if isinstance(spec, Words)]
+    words = [spec for spec in node.inputs if isinstance(spec, Words | ListedNumber)]
     return source_of(words[0]) if words else Source(node.table)
 
 

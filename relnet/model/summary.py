@@ -50,6 +50,9 @@ class TaskSummary:
         if plan.forecast and examples.cutoffs is not None:
             days = np.unique(examples.cutoffs).astype("M8[us]").astype("M8[D]")
             time += f", at {len(days)} cutoffs from {days[0]} to {days[-1]}"
+        if examples.unread_labels:
+            unread = LeftOut("rows", examples.unread_labels, "the label cannot be read")
+            left_out = [unread, *left_out]
         classes = table_classes(schema, plan.target, [edge.link for edge in plan.edges])
         return cls(
             target=plan.target,

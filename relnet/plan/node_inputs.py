@@ -7,12 +7,13 @@ from typing import Literal
 from relnet.inputs.base import Exists, Input, Statistic, Visibility
 from relnet.inputs.categories import Category, Identity
 from relnet.inputs.dates import Age, Calendar, Date
+from relnet.inputs.lists import ListedNumber, Tags
 from relnet.inputs.numbers import Number
 from relnet.inputs.sets import LaterRows, SetAge, SetSize, Summary
-from relnet.inputs.words import WORD_COLUMN, Words, count_words, words_link
+from relnet.inputs.words import WORD_COLUMN, Words, words_link
 from relnet.plan.rules import PlanRules
 from relnet.plan.tree import Edge, Node, Plan, TablePlan
-from relnet.schema.columns import Column
+from relnet.schema.columns import SET_KINDS, Column
 from relnet.schema.schema import Schema
 from relnet.settings import as_list
 
@@ -32,17 +33,31 @@ SUMMARIES: tuple[tuple[Statistic, int | None], ...] = (
 
 
 def with_inputs(schema: Schema, plan: Plan, rules: PlanRules) -> Plan:
-    """Give every node its inputs, and hang a set of words below each text column."""
+    """Give every node its inputs, and hang a set below each column of texts or lists."""
     tables = dict(plan.tables)
     if rules.reads_text:
         for name, table in plan.tables.items():
-            for text in table.of_kind("text"):
-                n_words = count_words(schema.database, name, text.name)
-                word = Column(WORD_COLUMN, "category", distinct=n_words)
+            for text in table.of_kind(*SET_KINDS):
+                word = _entry_column(schema, name, text)
                 tables[words_link(name, text.name).table] = TablePlan((), (word,), (), True)
     plan = replace(plan, tables=tables)
     root = _InputChooser(schema, plan, rules).choose(plan.root, is_inside_set=False)
     return replace(plan, root=root)
+
+
+def _entry_column(schema: Schema, table: str, text: Column) -> Column:
+    """Describe the one column of the table that is made from a column of texts or lists."""
+    if text.kind == "numbers":
+        return Column(WORD_COLUMN, "number", has_missing=True)
+    return Column(WORD_COLUMN, "category", distinct=_words("", table, text).count(schema.database))
+
+
+def _words(path: str, table: str, text: Column) -> Words:
+    """Return the input for the words or the tags of a column, as yet without a vocabulary."""
+    entries = words_link(table, text.name).table
+    if text.kind == "tags":
+        return Tags(path, entries, WORD_COLUMN, 0, "one_hot", table, text.name, text.format)
+    return Words(path, entries, WORD_COLUMN, 0, "one_hot", table, text.name)
 
 
 class _InputChooser:
@@ -55,7 +70,7 @@ class _InputChooser:
         table = self._plan.tables[node.table]
         children = [self.choose(child, is_inside_set or child.is_set) for child in node.children]
         if self._rules.reads_text:
-            children += [self._words_node(node, text) for text in table.of_kind("text")]
+            children += [self._words_node(node, text) for text in table.of_kind(*SET_KINDS)]
 
         may_be_absent = node.edge is None or node.edge.cardinality != "S1"
         inputs: list[Input] = [Exists(node.path, node.table, "", may_be_absent)]
@@ -134,10 +149,14 @@ class _InputChooser:
         edge = Edge(words_link(owner.table, text.name), upward=False, cardinality="Sn")
         path = f"{owner.path}/{edge.table}"
         (word,) = self._plan.tables[edge.table].columns
-        inputs = (
-            Exists(path, edge.table, "", may_be_absent=True),
-            Words(path, edge.table, word.name, *self._encoding(word), owner.table, text.name),
-        )
+        entry: Input
+        if text.kind == "numbers":
+            entry = ListedNumber(path, edge.table, word.name, True, 0.0, owner.table, text.name)
+        else:
+            size, encoding = self._encoding(word)
+            words = _words(path, owner.table, text)
+            entry = replace(words, vocabulary_size=size, encoding=encoding)
+        inputs = (Exists(path, edge.table, "", may_be_absent=True), entry)
         return Node(path, edge.table, edge, hops=owner.hops + 1, inputs=inputs)
 
     def _encoding(self, column: Column) -> tuple[int, Literal["one_hot", "embedding"]]:

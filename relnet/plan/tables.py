@@ -14,6 +14,8 @@ REASONS = {
     "split": "train/test split",
     "constant": "constant or empty",
     "part": "read as a part of a date",
+    "object": "read as a column for each of its fields",
+    "wide_object": "read as a column for each of its common fields, without the rare ones",
     "unsupported": "type not supported",
 }
 

@@ -8,7 +8,9 @@ from relnet.errors import RelnetError
 from relnet.schema import names, values
 from relnet.schema.date_formats import GUESSED_UNITS, detect_dates, likely_units
 from relnet.schema.date_parts import DateParts, joined_sql, parts_by_name, parts_by_values
-from relnet.schema.formats import detect_numbers
+from relnet.schema.fields import ObjectKind
+from relnet.schema.formats import detect_numbers, holds_truth_values, is_truth_word
+from relnet.schema.lists import LIST, detect_lists, detect_separator, separators_in
 from relnet.schema.profile import (
     NumberProfile,
     TextProfile,
@@ -20,8 +22,13 @@ from relnet.schema.spellings import DAY_COUNT, as_timestamp, period_of
 from relnet.sources.database import Database
 from relnet.sources.sql import quote
 
-InputKind = Literal["number", "category", "date", "text", "identity"]
-ColumnKind = InputKind | Literal["identifier", "split", "constant", "unsupported", "part"]
+InputKind = Literal["number", "category", "date", "text", "tags", "numbers", "identity"]
+ColumnKind = (
+    InputKind | Literal["identifier", "split", "constant", "unsupported", "part"] | ObjectKind
+)
+
+# Each cell of these kinds becomes a set: of its words, its tags or its numbers.
+SET_KINDS = ("text", "tags", "numbers")
 
 # These are the values by which a split column assigns its rows.
 TRAIN = ("train", "training")
@@ -139,10 +146,14 @@ def judge_column(database: Database, table: str, name: str, trusted: bool) -> Co
     units = likely_units(database.tables[table], name) if table in database.tables else ()
     if values.is_quantity(type_) and not (units and values.is_numeric(type_)):
         return Column(name, "number")
-    if not (values.is_quantity(type_) or values.is_textual(type_)):
+    if not (values.is_quantity(type_) or values.is_textual(type_) or values.is_nested(type_)):
         return Column(name, "unsupported")
 
     profile = profile_text(database, table, name)
+    if not trusted and (lists := detect_lists(database, table, name, profile)):
+        return Column(name, lists.kind, lists.format)
+    if values.is_nested(type_) and type_ != "JSON":
+        return Column(name, "unsupported")
     # Nearly anything is a number, so dates come first.
     if dates := detect_dates(database, table, name, profile, units):
         return Column(name, "date", dates.name, spellings=dates.spellings)
@@ -167,6 +178,12 @@ def state_column(database: Database, table: str, name: str, stated: str) -> Colu
         return redetect_format(database, table, Column(name, "date", format_ or "iso"))
     if kind == "category":
         return _category(database, table, name, profile_text(database, table, name))
+    if kind == "tags":
+        profile = profile_text(database, table, name)
+        is_list = detect_lists(database, table, name, profile) is not None
+        return Column(name, "tags", LIST if is_list else [*separators_in(profile), LIST][0])
+    if kind == "numbers":
+        return Column(name, "numbers", LIST)
     return Column(name, "text")
 
 
@@ -182,6 +199,8 @@ def redetect_format(database: Database, table: str, column: Column) -> Column:
     if not profile.n_filled:
         return column
     if column.kind == "number":
+        if all(map(is_truth_word, profile.sample)):
+            return replace(column, format=values.BOOLEAN)
         if format_ := detect_numbers(database, table, column.name, profile, column.format):
             return replace(column, format=format_)
     elif dates := detect_dates(database, table, column.name, profile, GUESSED_UNITS, column.format):
@@ -223,6 +242,8 @@ def _judge_text(
         return category
     if names.names_a_person(name):
         return Column(name, "identifier")
+    if separator := detect_separator(database, table, name, profile):
+        return Column(name, "tags", separator)
     is_name_or_address = not {"name", "address"}.isdisjoint(names.words(name))
     if not is_name_or_address and _is_free_text(name, profile):
         return Column(name, "text")
@@ -257,6 +278,8 @@ def _category(database: Database, table: str, name: str, profile: TextProfile) -
         return Column(name, "constant")
     is_in_capitals = all(re.fullmatch("[A-Z]{2,5}", text) for text in profile.sample)
     format_ = "codes" if profile.n_distinct > 1 and is_in_capitals else "plain"
+    if holds_truth_values(profile):
+        format_ = values.BOOLEAN
     return Column(name, "category", format_, has_missing=has_missing, distinct=profile.n_distinct)
 
 
@@ -290,7 +313,8 @@ def _refine_number(
         if n_distinct >= IDENTIFIER_SHARE * profile.n_filled:
             return Column(column.name, "identifier")
         if is_code:
-            return Column(column.name, "category", has_missing=has_missing, distinct=n_distinct)
+            format_ = values.BOOLEAN if (profile.low, profile.high) == (0, 1) else "plain"
+            return Column(column.name, "category", format_, has_missing, n_distinct)
     is_narrow = profile.high - profile.low < NARROW_RANGE * abs(profile.low)
     return replace(column, has_missing=has_missing, origin=profile.low if is_narrow else 0.0)
 

@@ -52,7 +52,7 @@ def open_columns(schema: Schema, table: str) -> list[Column]:
     return [
         column
         for column in schema.columns(table).values()
-        if column.kind in ("number", "category", "identifier", "text", "date")
+        if column.kind in ("number", "category", "identifier", "text", "tags", "date")
         and column.name not in (*stated.kinds, *as_list(stated.known_in_advance))
         and not schema.is_label(table, column.name)
         and not schema.is_kept(table, column.name)

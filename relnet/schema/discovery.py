@@ -4,9 +4,11 @@ Small integers contain each other, so values alone prove little: a number needs 
 too. Only repeating text is accepted on its values.
 """
 
+import logging
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from relnet.errors import RelnetError
 from relnet.schema import key_names
 from relnet.schema.key_names import NameMatch
 from relnet.schema.link_candidates import Candidate, LinkCandidates
@@ -18,6 +20,8 @@ from relnet.sources.database import Database
 MIN_SHARE_WITH_NAME = 0.8
 # It must hold this share if they do not.
 MIN_SHARE_WITHOUT_NAME = 0.95
+
+log = logging.getLogger("relnet")
 
 
 class _Rank(NamedTuple):
@@ -94,8 +98,13 @@ class Discovery:
 
     def _links_by_values(self, known: list[Link], is_likely: Callable[[Link], bool]) -> list[Link]:
         """Link each column that no known link uses to the smallest table whose key it fits."""
-        for table in self._columns:
-            self._load(table)
+        for table in list(self._columns):
+            try:
+                self._load(table)
+            except RelnetError as error:
+                # The error comes up again if a declared or a named link leads to the table.
+                log.warning("No link to %s can be found by its values. %s", table, error)
+                del self._columns[table]
         linked_columns = _child_columns(known)
         key_by_table = self._single_column_keys(known)
         links = []

@@ -5,8 +5,9 @@ import re
 
 from relnet.errors import RelnetError
 from relnet.schema import values
-from relnet.schema.profile import TextProfile
+from relnet.schema.profile import TextProfile, profile_text
 from relnet.sources.database import Database
+from relnet.sources.sql import quote
 
 # A format fits a column if it parses this share of the sampled rows.
 MIN_PARSED_SHARE = 0.95
@@ -15,6 +16,8 @@ MIN_PARSED_SHARE = 0.95
 MAX_STRAY_VALUES = 2
 # Values count as strays only beside at least this many distinct values that parse.
 MIN_VALUES_BESIDE_STRAYS = 5 * MAX_STRAY_VALUES
+
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 
 log = logging.getLogger("relnet")
 
@@ -29,13 +32,22 @@ def detect_numbers(
     """
     if not mostly_has_digits(profile):
         return None
-    parsed = _parse_sample(database, list(profile.sample))
-    best = max(parsed, key=lambda format_: (len(parsed[format_]), format_ == preferred))
+    parsed = _parse_sample(database, list(profile.sample), preferred)
+    best = _best_format(parsed, preferred)
     strays = {text: count for text, count in profile.sample.items() if text not in parsed[best]}
     unread = TextProfile(sum(strays.values()), len(strays), strays)
     sampled = TextProfile(sum(profile.sample.values()), len(profile.sample), profile.sample)
     if not is_negligible(unread, sampled):
         return None
+    if best == "plain" and profile.n_distinct > len(profile.sample):
+        # The sample may have missed the few amounts that are negative or have thousands.
+        is_unread = f"TRY_CAST({quote(column)} AS DOUBLE) IS NULL"
+        missed = profile_text(database, table, column, is_unread).sample
+        if missed:
+            parsed = _parse_sample(database, list(profile.sample | missed), preferred)
+            best = _best_format(parsed, preferred)
+            strays = {text: count for text, count in missed.items() if text not in parsed[best]}
+            unread = TextProfile(sum(strays.values()), len(strays), strays)
     if best == "point" != preferred and len(parsed["comma"]) == len(parsed[best]):
         for text, number in parsed[best].items():
             if number != parsed["comma"].get(text):
@@ -43,6 +55,26 @@ def detect_numbers(
                 raise ambiguity_error("thousands or a decimal comma", kinds, table, column, text)
     warn_of_strays(database, table, column, unread)
     return best
+
+
+def holds_truth_values(profile: TextProfile) -> bool:
+    """Tell whether all of a column's values are ways to write true and false.
+
+    A single letter counts only beside its opposite: F and N are codes for many other things.
+    """
+    texts = {text.strip().lower() for text in profile.sample}
+    words = {
+        word
+        for pair in values.TRUTH_WORDS
+        for word in pair
+        if not word.isalpha() or len(word) > 1 or texts.issuperset(pair)
+    }
+    return bool(texts) and texts <= words
+
+
+def is_truth_word(text: str) -> bool:
+    """Tell whether a text is a way to write true or false."""
+    return any(text.strip().lower() in pair for pair in values.TRUTH_WORDS)
 
 
 def mostly_has_digits(profile: TextProfile) -> bool:
@@ -77,11 +109,21 @@ def ambiguity_error(readings: str, kinds: str, table: str, column: str, text: st
     )
 
 
-def _parse_sample(database: Database, sample: list[str]) -> dict[str, dict[str, float]]:
+def _best_format(parsed: dict[str, dict[str, float]], preferred: str) -> str:
+    return max(parsed, key=lambda format_: (len(parsed[format_]), format_ == preferred))
+
+
+def _parse_sample(
+    database: Database, sample: list[str], preferred: str
+) -> dict[str, dict[str, float]]:
     """Return, for each format, the numbers of the texts that it parses."""
-    numbers = [values.as_number("v", "VARCHAR", format_) for format_ in values.NUMBER_FORMATS]
+    formats = values.NUMBER_FORMATS
+    if preferred in ("", "plain") and all(map(_PLAIN_NUMBER.fullmatch, sample)):
+        # No other format could read more, and a query for each column is slow on a wide table.
+        return {"plain": {text: float(text) for text in sample}}
+    numbers = [values.as_number("v", "VARCHAR", format_) for format_ in formats]
     rows = database.rows(f"SELECT v, {', '.join(numbers)} FROM unnest(?::VARCHAR[]) t(v)", [sample])
     return {
         format_: {row[0]: row[i] for row in rows if row[i] is not None}
-        for i, format_ in enumerate(values.NUMBER_FORMATS, start=1)
+        for i, format_ in enumerate(formats, start=1)
     }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from relnet.schema import values
-from relnet.sources.database import Database
+from relnet.sources.database import AGGREGATES_PER_QUERY, Database
 from relnet.sources.sql import quote, quote_all
 
 SAMPLED_VALUES = 200
@@ -40,9 +40,15 @@ def profile_text(database: Database, table: str, column: str, where: str = "true
 
 
 def profile_numbers(database: Database, table: str, numbers: list[str]) -> list[NumberProfile]:
-    """Profile several numbers, each given as SQL, in one pass over their table."""
-    if not numbers:
-        return []
+    """Profile several numbers, each given as SQL, in few passes over their table."""
+    return [
+        profile
+        for start in range(0, len(numbers), AGGREGATES_PER_QUERY)
+        for profile in _profile_together(database, table, numbers[start:][:AGGREGATES_PER_QUERY])
+    ]
+
+
+def _profile_together(database: Database, table: str, numbers: list[str]) -> list[NumberProfile]:
     selected = ", ".join(f"{number} AS c{i}" for i, number in enumerate(numbers))
     row = database.row(
         f"""SELECT count(COLUMNS(*)), min(COLUMNS(*)), max(COLUMNS(*)), max(abs(COLUMNS(*) % 1)) = 0

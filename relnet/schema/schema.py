@@ -14,6 +14,7 @@ from relnet.schema.declared import selected_names, stated_links, table_settings
 from relnet.schema.discovery import Discovery
 from relnet.schema.links import LinkCounts, count_link
 from relnet.schema.profile import count_distinct
+from relnet.schema.unpacking import Unpacking
 from relnet.settings import Settings, as_list
 from relnet.sources.catalog import ROWID, Link
 from relnet.sources.database import Database
@@ -22,8 +23,8 @@ from relnet.sources.ownership import holds_predictions
 # Undeclared links are sought this far from the target, unless the depth asks for more.
 DISCOVERED_HOPS = 5
 
-# A column with no declared type may hold text too.
-_TEXT_TYPE = re.compile("CHAR|TEXT|^$", re.IGNORECASE)
+# A column with no declared type may hold text too, and so may the fields of an object.
+_TEXT_TYPE = re.compile("CHAR|TEXT|JSON|STRUCT|MAP|^$", re.IGNORECASE)
 
 
 class Schema:
@@ -31,11 +32,10 @@ class Schema:
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self.database = database
+        self._unpacking = Unpacking(database, settings)
         self.stated = with_day_counts(database, settings, table_settings(database, settings))
-        ignored = selected_names(database, "ignore", as_list(settings.ignore))
-        self.ignored_tables = ignored.tables
-        self.ignored_columns = ignored.columns
-        self._kept = selected_names(database, "keep", as_list(settings.keep))
+        self._settings = settings
+        self._select_names()
         self._stated_links = stated_links(database, settings, self.stated)
         self._named_tables = _tables_named_in(settings, database)
         self._target = database.table(settings.target).name if settings.target else None
@@ -43,6 +43,7 @@ class Schema:
         self._discovered_hops = max(DISCOVERED_HOPS, settings.depth or 0)
         self._columns: dict[str, dict[str, Column]] = {}
         self._counts: dict[Link, LinkCounts] = {}
+        self._loaded: set[str] = set()
         self._keys: dict[str, tuple[str, ...]] = {}
 
     @cached_property
@@ -81,6 +82,8 @@ class Schema:
 
     def load(self, name: str) -> None:
         """Make the columns that are needed from a table readable in the workspace."""
+        if name in self._loaded:
+            return
         table = self.database.tables[name]
         stated_key = self._stated_key(name)
         needed = set(stated_key)
@@ -99,6 +102,10 @@ class Schema:
                 if type_ != "BLOB" and self._is_read(name, column):
                     needed.add(column)
         self.database.load(name, needed)
+        loaded = [column for column in table.types if column in needed]
+        if self._unpacking.unpack(name, loaded):
+            self._select_names()
+        self._loaded.add(name)
 
     def link_columns(self, name: str) -> set[str]:
         """Return the columns of a table that refer to other rows."""
@@ -162,6 +169,12 @@ class Schema:
 
     @cached_property
     def _discovery(self) -> Discovery:
+        if not any(table.links for table in self.database.tables.values()):
+            # Every table will be read, and read now it offers its fields as links too.
+            for name in self.database.tables:
+                with suppress(RelnetError):
+                    if not self.exclusion(name):
+                        self.load(name)
         columns = {}
         for name, table in self.database.tables.items():
             if not self.exclusion(name):
@@ -172,6 +185,14 @@ class Schema:
                 ]
         stated_keys = {name: self._stated_key(name) for name in self.stated}
         return Discovery(self.database, columns, stated_keys, self.load)
+
+    def _select_names(self) -> None:
+        """Resolve `ignore` and `keep`, which also cover the fields that are known so far."""
+        ignored = selected_names(self.database, "ignore", as_list(self._settings.ignore))
+        kept = selected_names(self.database, "keep", as_list(self._settings.keep))
+        self.ignored_tables = ignored.tables
+        self.ignored_columns = self._unpacking.with_fields(ignored.columns)
+        self._kept = kept._replace(columns=self._unpacking.with_fields(kept.columns))
 
     def _stated_key(self, name: str) -> tuple[str, ...]:
         return tuple(as_list(self.stated[name].key))
@@ -193,10 +214,11 @@ class Schema:
         self.load(name)
         key = self.key(name)
         attributes = [column for column in self.attributes(name) if self._is_read(name, column)]
+        objects = self._unpacking.of(name)
         required = []
         optional = []  # These are read only in case one is a split column.
         for column in attributes:
-            if self.database.tables[name].types[column] == "BLOB":
+            if self.database.tables[name].types[column] == "BLOB" or column in objects:
                 continue
             if self._is_ignored(name, column) and not self.may_date(name, column):
                 optional.append(column)
@@ -210,6 +232,7 @@ class Schema:
         inputs = [column for column in required if column not in labels]
         judged = judge_columns(self.database, name, inputs, stated_kinds, trusted)
         judged |= judge_columns(self.database, name, labels, stated_kinds, trusted)
+        judged |= {column: Column(column, entry.kind) for column, entry in objects.items()}
         for column in optional:
             # Ignoring a column is a fair answer to the error that it is ambiguous.
             with suppress(RelnetError):

@@ -18,6 +18,12 @@ _PRINTABLE_ASCII = "".join(chr(code) for code in range(0x21, 0x7F))
 _FULL_WIDTH_ASCII = "".join(chr(ord(character) + 0xFEE0) for character in _PRINTABLE_ASCII)
 
 NUMBER_FORMATS = ("plain", "point", "comma")
+# This is the format of truth values, as numbers or as categories. They read as 1 and 0.
+BOOLEAN = "boolean"
+# Each pair has a way to write true, and the way to write false that goes with it.
+TRUTH_WORDS = (("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"), ("1", "0"))
+# A date in digits starts with this pattern.
+DATE_START = r"(\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/.]\d{4})"
 
 
 def is_integer(type_: str) -> bool:
@@ -55,6 +61,11 @@ def is_textual(type_: str) -> bool:
     return type_ in ("VARCHAR", "UUID") or (type_.startswith("ENUM") and type_.endswith(")"))
 
 
+def is_nested(type_: str) -> bool:
+    """Tell whether a type is JSON, a struct, a map or a list."""
+    return type_ == "JSON" or type_.startswith(("STRUCT", "MAP")) or type_.endswith("]")
+
+
 def is_missing(text: str, markers: tuple[str, ...] = MISSING_MARKERS) -> str:
     """Return an SQL condition that holds where the text is a mark of absence, such as N/A."""
     return f"list_contains([{', '.join(map(literal, markers))}], lower(trim({text})))"
@@ -78,11 +89,26 @@ def as_number(value: str, type_: str, format_: str = "plain") -> str:
         number = f"TRY_CAST({value} AS DOUBLE)"
     elif format_ == "plain":
         number = f"TRY_CAST({normalised(f'{value}::VARCHAR')} AS DOUBLE)"
+    elif format_ == BOOLEAN:
+        number = f"TRY_CAST({as_category(value, type_, BOOLEAN)} AS DOUBLE)"
     elif format_ == "point":
         number = _parse_amount(value, decimal_mark=".", thousands_mark=",")
     else:
         number = _parse_amount(value, decimal_mark=",", thousands_mark=".")
     return f"CASE WHEN abs({number}) < {LARGEST_NUMBER} THEN {number} END"
+
+
+def as_json(value: str, type_: str) -> str:
+    """Return SQL for a value as JSON. Text may also be a dict or a list as Python prints it."""
+    if is_nested(type_):
+        return f"to_json({value})"
+    text = f"{value}::VARCHAR"
+    strings = literal(r'"((?:[^"\\]|\\.)*)"' + "|'([^']*)'")
+    from_python = f"regexp_replace({text}, {strings}, '\"\\1\\2\"', 'g')"
+    for word, in_json in (("None", "null"), ("True", "true"), ("False", "false")):
+        pattern = literal(rf"([:,] |\[){word}\b")
+        from_python = f"regexp_replace({from_python}, {pattern}, '\\1{in_json}', 'g')"
+    return f"coalesce(TRY_CAST({text} AS JSON), TRY_CAST({from_python} AS JSON))"
 
 
 def as_key(value: str, type_: str) -> str:
@@ -114,15 +140,23 @@ def as_category(value: str, type_: str, format_: str = "plain") -> str:
         markers = tuple(marker for marker in markers if marker != "na")
     key = as_key(normalised(f"{value}::VARCHAR"), "VARCHAR")
     text = f"trim({value}::VARCHAR)"
+    pairs = TRUTH_WORDS if format_ == BOOLEAN else TRUTH_WORDS[:1]
+    true, false = (", ".join(map(literal, words)) for words in zip(*pairs, strict=True))
     return f"""CASE WHEN {is_missing(text, markers)} THEN NULL
-        WHEN lower({text}) = 'true' THEN '1' WHEN lower({text}) = 'false' THEN '0'
+        WHEN list_contains([{true}], lower({text})) THEN '1'
+        WHEN list_contains([{false}], lower({text})) THEN '0'
         WHEN length({text}) = 1 THEN {text} ELSE rtrim(lower({key}), '.') END"""
 
 
 def _parse_amount(value: str, decimal_mark: str, thousands_mark: str) -> str:
-    """Parse text such as $1,234.50 or 12,5 %, whose signs and spaces are dropped."""
+    """Parse text such as $1,234.50 or 12,5 %, whose symbols and spaces are dropped.
+
+    A negative amount may be in brackets, or have its minus at the end, as in accounts.
+    """
     bare = f"regexp_replace({value}::VARCHAR, '[$€£¥%\\s\\x{{a0}}\\x{{202f}}]', '', 'g')"
+    negative = literal(r"^(?:\((.*)\)|(.*)[-\x{2212}]|[\x{2212}\x{2013}](.*))$")
+    bare = f"regexp_replace({bare}, {negative}, '-\\1\\2\\3')"
     grouped_digits = f"[1-9]\\d{{0,2}}([{thousands_mark}]\\d{{3}})+"
-    pattern = f"[-+]?({grouped_digits}|\\d*)([{decimal_mark}]\\d+)?"
+    pattern = f"[-+]?({grouped_digits}|\\d*)([{decimal_mark}]\\d+)?([eE][-+]?\\d+)?"
     plain = f"replace(replace({bare}, '{thousands_mark}', ''), ',', '.')"
     return f"CASE WHEN regexp_full_match({bare}, '{pattern}') THEN TRY_CAST({plain} AS DOUBLE) END"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -22,8 +23,13 @@ CHUNK_ROWS = 983_040
 # A chunk of many columns has fewer rows, so that its memory stays bounded.
 CHUNK_CELLS = 16_000_000
 
+# DuckDB takes more than twice as long to plan twice as many aggregates, so they go in groups.
+AGGREGATES_PER_QUERY = 64
+
 # Arrow batches go by this name in the workspace while they are being copied.
 _INCOMING_VIEW = "relnet_incoming"
+# A table goes by this name while columns are being added to it.
+_WIDENED_TABLE = '"#widened"'
 
 
 class Database:
@@ -46,10 +52,14 @@ class Database:
         self._source = source
         # The names in these three are casefolded, because SQL ignores letter case.
         self._by_full_name = {
-            f"{table.schema}.{table.name}".casefold(): table for table in self.tables.values()
+            f"{table.schema}.{table.name}".casefold(): table.name for table in self.tables.values()
         }
         self._stored_types: dict[str, dict[str, str]] = {}
         self._row_counts: dict[str, int] = {}
+        # These hold the tables as the source has them, and the SQL of the columns added to each.
+        self._declared = dict(self.tables)
+        self._added: dict[str, list[str]] = {}
+        self._views: set[str] = set()
         if not self.tables:
             raise RelnetError(f"{name} holds no tables. Check that it is the right database.")
         limits.check_limit(
@@ -61,7 +71,7 @@ class Database:
         if wanted in self.tables:
             return self.tables[wanted]
         if wanted.casefold() in self._by_full_name:
-            return self._by_full_name[wanted.casefold()]
+            return self.tables[self._by_full_name[wanted.casefold()]]
         return self.tables[resolve_name(wanted, self.tables, f"{self.name} has no table")]
 
     def load(self, name: str, columns: Iterable[str]) -> None:
@@ -69,7 +79,7 @@ class Database:
 
         Columns that were loaded before stay. If any column is new, the table is read again.
         """
-        table = self.table(name)
+        table = self._declared[self.table(name).name]
         loaded = set(self._stored_types.get(name.casefold(), {}))
         wanted = loaded | {column.casefold() for column in columns}
         if loaded and wanted == loaded:
@@ -82,22 +92,37 @@ class Database:
             # The rows must still be counted, and a table cannot be read without a column.
             selected = list(table.types)[:1]
         self._source.read(table, selected, partial(self.create_table, name))
+        for query in self._added.get(table.name, []):
+            self._widen(name, query)
+
+    def add_columns(self, name: str, columns: dict[str, str], steps: dict[str, str]) -> None:
+        """Add columns of text to a loaded table, which from then on seems to declare them.
+
+        `columns` has the SQL of each. It may use the `steps`, which are SQL by their quoted names.
+        """
+        added = ", ".join(f"{sql} AS {quote(column)}" for column, sql in columns.items())
+        rows = quote(name)
+        for step, sql in steps.items():
+            rows = f"(SELECT *, {sql} AS {step} FROM {rows})"
+        query = f"SELECT * EXCLUDE ({', '.join(steps)}), {added} FROM {rows}"
+        self._widen(name, query)
+        self._added.setdefault(name, []).append(query)
+        types = self.tables[name].types | dict.fromkeys(columns, "VARCHAR")
+        self.tables[name] = replace(self.tables[name], types=types)
 
     def create_table(self, name: str, relation: Relation) -> None:
         """Make the relation a workspace table with row numbers, in place of any of that name."""
         if isinstance(relation, InPlace):
-            self.workspace.execute(f"CREATE OR REPLACE VIEW {quote(name)} AS {relation.query}")
+            self._drop(name)
+            self.workspace.execute(f"CREATE VIEW {quote(name)} AS {relation.query}")
+            self._views.add(name.casefold())
             row_count = relation.row_count
         elif isinstance(relation, str):
             row_count = self._copy_query(name, relation)
         else:
             row_count = self._copy_batches(name, relation)
         limits.check_limit(row_count, limits.ROWS_PER_TABLE, f"Rows in {name}", "Use a part of it.")
-        stored = self.workspace.sql(f"FROM {quote(name)}")
-        self._stored_types[name.casefold()] = {
-            column.casefold(): str(type_)
-            for column, type_ in zip(stored.columns, stored.types, strict=True)
-        }
+        self._note_types(name)
         self._row_counts[name.casefold()] = row_count
 
     def stored_type(self, table: str, column: str) -> str:
@@ -115,6 +140,14 @@ class Database:
     def rows(self, query: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         """Run a query with `parameters` bound to its placeholders, and return all its rows."""
         return self.workspace.execute(query, parameters).fetchall()
+
+    def aggregates(self, table: str, expressions: list[str]) -> list[Any]:
+        """Return the value of each aggregate over a table, however many there are."""
+        results: list[Any] = []
+        for start in range(0, len(expressions), AGGREGATES_PER_QUERY):
+            selected = ", ".join(expressions[start : start + AGGREGATES_PER_QUERY])
+            results += self.row(f"SELECT {selected} FROM {quote(table)}")
+        return results
 
     def arrow(self, query: str) -> pa.Table:
         """Run a query, and return its result as an Arrow table."""
@@ -150,6 +183,25 @@ class Database:
             if (row_numbers[1:] < row_numbers[:-1]).any():
                 chunk = chunk.take(row_numbers.argsort(kind="stable"))
             yield slice(start, start + len(row_numbers)), chunk.remove_column(0)
+
+    def _note_types(self, name: str) -> None:
+        stored = self.workspace.sql(f"FROM {quote(name)}")
+        self._stored_types[name.casefold()] = {
+            column.casefold(): str(type_)
+            for column, type_ in zip(stored.columns, stored.types, strict=True)
+        }
+
+    def _drop(self, name: str) -> None:
+        kind = "VIEW" if name.casefold() in self._views else "TABLE"
+        self.workspace.execute(f"DROP {kind} IF EXISTS {quote(name)}")
+        self._views.discard(name.casefold())
+
+    def _widen(self, name: str, query: str) -> None:
+        """Replace a loaded table by a query over it that keeps its rows."""
+        self.workspace.execute(f"CREATE TABLE {_WIDENED_TABLE} AS {query}")
+        self._drop(name)
+        self.workspace.execute(f"ALTER TABLE {_WIDENED_TABLE} RENAME TO {quote(name)}")
+        self._note_types(name)
 
     def _copy_query(self, name: str, relation: str) -> int:
         """Copy a relation that DuckDB can scan into a table, and return its number of rows."""

@@ -10,8 +10,13 @@ from relnet.sources.catalog import Link
 from relnet.sources.output_files import check_destination, replacing
 
 
-def write_config(schema: Schema, settings: Settings, doubtful: list[Link], path: Path) -> None:
-    """Write the settings, the links, and each table's key and kinds to a new TOML file."""
+def write_config(
+    schema: Schema, settings: Settings, doubtful: list[Link], path: Path, skipped: set[str]
+) -> None:
+    """Write the settings, the links, and each table's key and kinds to a new TOML file.
+
+    The `skipped` tables cannot be read, and get no section.
+    """
     if path.exists():
         raise RelnetError(
             f"{path} exists, and is left as it is. Give {option('write_config')} another name."
@@ -20,7 +25,7 @@ def write_config(schema: Schema, settings: Settings, doubtful: list[Link], path:
 
     sections = [_setting_lines(settings), _link_lines(schema, doubtful)]
     for table, stated in schema.stated.items():
-        if not schema.exclusion(table):
+        if not schema.exclusion(table) and table not in skipped:
             sections.append(_table_lines(schema, table, stated))
     text = "\n\n".join("\n".join(lines) for lines in sections if lines)
     with replacing(path) as draft:

@@ -4,12 +4,14 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from relnet.errors import RelnetError
 from relnet.features.training_examples import labelled_examples
 from relnet.model.architectures import architecture_for
 from relnet.model.summary import TaskSummary
 from relnet.plan.classes import table_classes
 from relnet.plan.planner import make_plan
 from relnet.plan.tree import LeftOut, Node, Plan
+from relnet.schema.columns import SET_KINDS
 from relnet.schema.schema import Schema
 from relnet.settings import Settings, config_beside
 from relnet.sources.catalog import Link
@@ -50,14 +52,34 @@ def inspect(options: Options) -> Inspection:
     with open_database(location, options.memory_limit) as database:
         schema = Schema(database, settings)
         doubtful_links = schema.doubtful_links()
+        # A fault stops the task only if its plan meets it.
+        faults = _faults(schema) if settings.target else {}
         if options.write_config:
             file = _config_file(location, options.write_config)
-            write_config(schema, settings, doubtful_links, file)
+            write_config(schema, settings, doubtful_links, file, skipped=set(faults))
             log.info("Wrote %s.", file)
-        inspection = _inspect_schema(schema, doubtful_links)
+        inspection = _inspect_schema(schema, doubtful_links, faults)
         if settings.target:
             inspection = _with_plan(inspection, schema, settings)
-        return inspection
+        left_out = [
+            replace(item, reason=f"{item.reason}. {faults[item.name]}")
+            if item.what == "table" and item.name in faults
+            else item
+            for item in inspection.left_out
+        ]
+        return replace(inspection, left_out=left_out)
+
+
+def _faults(schema: Schema) -> dict[str, str]:
+    """Return why a table cannot be read, for each table that cannot."""
+    faults = {}
+    for name in schema.database.tables:
+        try:
+            if not schema.exclusion(name):
+                schema.columns(name)
+        except RelnetError as error:
+            faults[name] = str(error)
+    return faults
 
 
 def _config_file(location: Location, wanted: bool | str | Path) -> Path:
@@ -68,7 +90,9 @@ def _config_file(location: Location, wanted: bool | str | Path) -> Path:
     return Path("relnet.toml")
 
 
-def _inspect_schema(schema: Schema, doubtful_links: list[Link]) -> Inspection:
+def _inspect_schema(
+    schema: Schema, doubtful_links: list[Link], faults: dict[str, str]
+) -> Inspection:
     """Return what can be told without a target: the tables and their links."""
     tables = []
     left_out = []
@@ -76,7 +100,7 @@ def _inspect_schema(schema: Schema, doubtful_links: list[Link]) -> Inspection:
         reason = schema.exclusion(name)
         if reason:
             left_out.append(LeftOut("table", name, reason))
-        else:
+        elif name not in faults:
             tables.append(_table_view(schema, name))
 
     in_use = {table.name for table in tables}
@@ -103,6 +127,7 @@ def _with_plan(inspection: Inspection, schema: Schema, settings: Settings) -> In
     if settings.label or settings.forecast:
         examples, task = labelled_examples(schema, plan, settings, None)
         summary = TaskSummary.of(schema, plan, task, examples, left_out)
+        left_out = list(summary.left_out)
     return replace(
         inspection,
         classes=table_classes(schema, plan.target, schema.links),
@@ -126,11 +151,11 @@ def _link_view(schema: Schema, link: Link) -> LinkView:
 
 
 def _node_view(plan: Plan, node: Node) -> NodeView:
-    # A text column is an input through the set of words below the node.
+    # A column of texts or lists is an input through the set below the node.
     inputs = [
         "(which row)" if column.kind == "identity" else column.name
         for column in plan.tables[node.table].columns
-        if column.name in node.column_names or column.kind == "text"
+        if column.name in node.column_names or column.kind in SET_KINDS
     ]
     children = [_node_view(plan, child) for child in node.children]
     if node.edge is None:
