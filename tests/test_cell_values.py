@@ -223,6 +223,14 @@ def test_letters_that_are_codes_are_no_truth_values():
     assert set(judged.values()) == {("category", "plain")}
 
 
+@pytest.mark.slow
+def test_a_wide_table_is_judged_as_a_narrow_one_is():
+    judged = judge(
+        **{f"c{i}": ["1.5", "2"] * 2 if i % 9 == 0 else [i, 0] * 2 for i in range(1, 300)}
+    )
+    assert set(judged.values()) == {("number", "plain")}
+
+
 def test_labels_that_cannot_be_read_are_counted_and_named():
     labels = ["pending"] * 3 + ["?", ""] + AMOUNTS[5:].astype(str).tolist()
     inspection = relnet.inspect(store("csv", LABELS, labels), **TASK)

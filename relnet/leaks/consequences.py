@@ -33,6 +33,7 @@ FILLED = Trace("is filled in only for", 0.15, 0.5)
 NOT_DEFAULT = Trace("differs from its commonest value only for", 0.15)
 # With only two values, that may well be an honest condition which suffices for the label.
 FLAGGED = Trace(NOT_DEFAULT.wording, 0.7)
+TAGGED = Trace("has a tag that occurs only for", FLAGGED.fewest_of_class)
 
 
 def only_class(sample: Sample, trace: Trace, example_ids: Ints, n_independent: int) -> int | None:

@@ -21,17 +21,19 @@ from relnet.features.examples import Examples
 from relnet.inputs.base import Input
 from relnet.inputs.categories import Identity
 from relnet.inputs.dates import Date
-from relnet.inputs.lists import ListedNumber
+from relnet.inputs.lists import ListedNumber, Tags
 from relnet.inputs.numbers import Number
 from relnet.inputs.words import Words
 from relnet.leaks.aggregates import find_aggregates
-from relnet.leaks.consequences import FILLED, FLAGGED, NOT_DEFAULT, ROWS, Trace, only_class
+from relnet.leaks.consequences import FILLED, FLAGGED, NOT_DEFAULT, ROWS, TAGGED, Trace, only_class
 from relnet.leaks.copies import is_copy
 from relnet.leaks.sample import draw_sample
 from relnet.plan.tree import Node, Plan
 from relnet.tasks.task import Task
 
 SAMPLED_SET_ROWS = 32
+# This many of a column's commonest tags are checked.
+CHECKED_TAGS = 200
 
 # This tells whether the user vouches for a table's column, or with None for the whole table.
 IsKept = Callable[[str, str | None], bool]
@@ -174,6 +176,8 @@ class _Search:
         if node.edge.cardinality != "S1" and not is_role:
             trace = FILLED if source.column else ROWS
             self._sight(source, trace, visit.example_ids[0][present], above.shared_rows, (node,))
+        if not above.is_in_set:
+            self._check_tags(visit, above.shared_rows)
         if not node.edge.upward:
             return _Place(visit, above.shared_rows, above.is_in_set or node.is_set)
         # A key of a lookup table, such as one of statuses, is a category.
@@ -181,6 +185,22 @@ class _Search:
         return _Place(
             visit, above.shared_rows if above.is_in_set else visit.rows[0], above.is_in_set
         )
+
+    def _check_tags(self, visit: Visit, shared_rows: Ints) -> None:
+        """Judge each common tag of a row as a column that flags it would be judged."""
+        present = visit.rows[0] >= 0
+        for spec in visit.node.inputs:
+            if not isinstance(spec, Tags):
+                continue
+            codes = spec.codes(VisitRows(self._arrays, visit))[0][present]
+            for code in np.argsort(-np.bincount(codes), kind="stable")[:CHECKED_TAGS]:
+                example_ids = np.unique(visit.example_ids[0][present][codes == code])
+                n_independent = len(np.unique(shared_rows[example_ids]))
+                class_id = only_class(self._sample, TAGGED, example_ids, n_independent)
+                if class_id is not None:
+                    evidence = f"{TAGGED.wording} the class {self._task.classes[class_id]}"
+                    source = source_of(spec)
+                    self._giveaways.setdefault(source, Giveaway(source, evidence))
 
     def _check_columns(self, place: _Place) -> None:
         visit = place.visit

@@ -164,7 +164,7 @@ def _add_fields(database: Database, table: str, fields: dict[str, list[str]]) ->
     """Add fields to a table, given by their column. A stored column keeps its name."""
     taken = {name.casefold() for name in database.tables[table].types}
     steps = {}
-    expressions = {}
+    expressions: dict[str, str] = {}
     for column, field_names in fields.items():
         document, texts = quote(f"#json {column}"), quote(f"#fields {column}")
         paths = {

@@ -138,7 +138,8 @@ class LinkChecks:
         if not values.is_textual(self._database.stored_type(table, column)):
             return False
         sample = self._database.rows(
-            f"""SELECT {quote(column)}::VARCHAR AS "#v" FROM {quote(table)}
+            f"""SELECT {quote(column)}::VARCHAR AS "#v"
+                FROM {quote(self._database.narrow(table, column))}
                 WHERE NOT {values.is_missing('"#v"')} LIMIT {SAMPLED_ROWS}"""
         )
         with_letters = [text for (text,) in sample if _LETTER.search(text)]
@@ -151,5 +152,5 @@ class LinkChecks:
         if not may_hold_numbers or self._holds_words(table, column):
             return None
         number = values.as_number(quote(column), type_)
-        (profile,) = profile_numbers(self._database, table, [number])
+        (profile,) = profile_numbers(self._database, self._database.narrow(table, column), [number])
         return profile if profile.is_whole else None

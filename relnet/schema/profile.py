@@ -29,11 +29,11 @@ class NumberProfile:
 
 
 def profile_text(database: Database, table: str, column: str, where: str = "true") -> TextProfile:
-    """Count a column's values as text where a condition holds, and sample them by their hash."""
+    """Count a column's values as text where a condition on it holds, and sample them by hash."""
     n_filled, n_distinct, sample = database.row(
         f"""SELECT coalesce(sum(n), 0), count(*), min_by((v, n), hash(v), {SAMPLED_VALUES})
             FROM (SELECT {quote(column)}::VARCHAR AS v, count(*) AS n
-                  FROM {quote(table)} WHERE {where} GROUP BY 1)
+                  FROM {quote(database.narrow(table, column))} WHERE {where} GROUP BY 1)
             WHERE NOT {values.is_missing("v")}"""
     )
     return TextProfile(n_filled, n_distinct, dict(sample or ()))

@@ -15,7 +15,7 @@ from relnet.sources.catalog import ROWID, InPlace, Relation, Sink, Source, Table
 from relnet.sources.connect import connect
 from relnet.sources.locate import Location, display_name
 from relnet.sources.ownership import find_writable_table
-from relnet.sources.sql import ROW, quote
+from relnet.sources.sql import ROW, quote, quote_all
 from relnet.sources.workspace import Workspace, open_workspace, scratch_errors
 
 # A chunk has at most as many rows as eight of DuckDB's row groups.
@@ -25,6 +25,10 @@ CHUNK_CELLS = 16_000_000
 
 # DuckDB takes more than twice as long to plan twice as many aggregates, so they go in groups.
 AGGREGATES_PER_QUERY = 64
+# A query takes longer to plan the wider its table is. Beyond this width, in a table of at most
+# so many rows, planning takes longer than running.
+WIDE_COLUMNS = 256
+SHORT_ROWS = 20_000
 
 # Arrow batches go by this name in the workspace while they are being copied.
 _INCOMING_VIEW = "relnet_incoming"
@@ -60,6 +64,7 @@ class Database:
         self._declared = dict(self.tables)
         self._added: dict[str, list[str]] = {}
         self._views: set[str] = set()
+        self._slices: dict[str, dict[str, str]] = {}
         if not self.tables:
             raise RelnetError(f"{name} holds no tables. Check that it is the right database.")
         limits.check_limit(
@@ -125,6 +130,25 @@ class Database:
         self._note_types(name)
         self._row_counts[name.casefold()] = row_count
 
+    def narrow(self, table: str, column: str) -> str:
+        """Return the name of a table that holds a loaded column, and is quick to query.
+
+        A wide and short table is copied in slices, or a query for each of its columns would take
+        time by the square of its width.
+        """
+        columns = self._stored_types[table.casefold()]
+        if len(columns) <= WIDE_COLUMNS or self.row_count(table) > SHORT_ROWS:
+            return table
+        slices = self._slices.setdefault(table.casefold(), {})
+        if not slices:
+            stored = self.workspace.sql(f"FROM {quote(table)}").columns
+            for start in range(0, len(stored), AGGREGATES_PER_QUERY):
+                name, held = f"#slice {start} {table}", stored[start : start + AGGREGATES_PER_QUERY]
+                rows = f"SELECT {quote_all(held)} FROM {quote(table)}"
+                self.workspace.execute(f"CREATE OR REPLACE TABLE {quote(name)} AS {rows}")
+                slices |= {held_name.casefold(): name for held_name in held}
+        return slices[column.casefold()]
+
     def stored_type(self, table: str, column: str) -> str:
         """Return the DuckDB type of a loaded column. For SQLite it follows from the values."""
         return self._stored_types[table.casefold()][column.casefold()]
@@ -185,6 +209,7 @@ class Database:
             yield slice(start, start + len(row_numbers)), chunk.remove_column(0)
 
     def _note_types(self, name: str) -> None:
+        self._slices.pop(name.casefold(), None)
         stored = self.workspace.sql(f"FROM {quote(name)}")
         self._stored_types[name.casefold()] = {
             column.casefold(): str(type_)

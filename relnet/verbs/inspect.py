@@ -151,11 +151,12 @@ def _link_view(schema: Schema, link: Link) -> LinkView:
 
 
 def _node_view(plan: Plan, node: Node) -> NodeView:
+    column_names = set(node.column_names)
     # A column of texts or lists is an input through the set below the node.
     inputs = [
         "(which row)" if column.kind == "identity" else column.name
         for column in plan.tables[node.table].columns
-        if column.name in node.column_names or column.kind in SET_KINDS
+        if column.name in column_names or column.kind in SET_KINDS
     ]
     children = [_node_view(plan, child) for child in node.children]
     if node.edge is None:
