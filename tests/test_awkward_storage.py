@@ -67,6 +67,10 @@ def test_an_ordinary_variant_reads_like_the_clean_file(variant, clean):
         found = {
             k: v for k, v in found.items() if k[2] not in ("order_year", "order_no", "line_no")
         }
+    if variant.path == "rich_types.duckdb":  # its list and its struct repeat the price
+        for field in ("price_history[0]", "price_history[1]", "offer.amount"):
+            price = clean["product", "product", "price", "number", 0]
+            np.testing.assert_allclose(found.pop(("product", "product", field, "number", 0)), price)
     assert found.keys() == clean.keys()
     for name, checksums in clean.items():
         np.testing.assert_allclose(found[name], checksums, rtol=1e-5, err_msg=str(name))

@@ -34,7 +34,7 @@ _LIST_SHAPE = r"(?s)\s*(\[.*\]|\{.*\})\s*"
 class ListFormat(NamedTuple):
     """What the entries of a column's cells are, and how they are joined."""
 
-    kind: Literal["tags", "numbers", "unsupported"]
+    kind: Literal["tags", "numbers", "constant", "unsupported"]
     format: str = LIST
 
 
@@ -73,7 +73,9 @@ def detect_lists(
         # The later ones among dates could not be hidden, and nor could objects that hold them.
         [rf"^({values.DATE_START}|[\[{{])"],
     )
-    if not n_entries or (longest == 1 and all("{" in text for text in profile.sample)):
+    if not n_entries:
+        return ListFormat("constant")
+    if longest == 1 and all("{" in text for text in profile.sample):
         # One value in braces is how Windows writes an id.
         return ListFormat("unsupported") if values.is_nested(type_) else None
     if n_unreadable > (1 - MIN_LIST_SHARE) * n_entries:
