@@ -23,7 +23,7 @@ TASK = ("--target", "customer", "--class", "churned")
         (("fit", "--target", "customer", "--class", "churn"), "Did you mean churned?"),
         (("fit", "--target", "customer", "--class", "email"), "too few each"),
         (("fit", *TASK, "--ignore", "status"), "Did you mean orders.status?"),
-        (("fit", *TASK, "--positive", "yes"), "is never 'yes'"),
+        (("fit", *TASK, "--positive", "maybe"), "is never 'maybe'"),
         (("fit", *TASK, "--where", "agee > 3"), "--where failed"),
         (("fit", *TASK, "--where", "true; DROP TABLE customer"), "--where failed"),
         (("fit", *TASK, "--where", "age > 200"), "--where keeps no row"),

@@ -75,9 +75,10 @@ def detect_lists(
     )
     if not n_entries:
         return ListFormat("constant")
-    if longest == 1 and all("{" in text for text in profile.sample):
-        # One value in braces is how Windows writes an id.
-        return ListFormat("unsupported") if values.is_nested(type_) else None
+    is_quoted = any(re.search("['\"]", text) for text in profile.sample)
+    if longest == 1 and not (is_quoted or values.is_nested(type_)):
+        # One bare value in brackets is how logs write a date, and how Windows writes an id.
+        return None
     if n_unreadable > (1 - MIN_LIST_SHARE) * n_entries:
         return ListFormat("unsupported")
     if n_numbers >= MIN_LIST_SHARE * n_entries:
