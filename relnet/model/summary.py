@@ -52,6 +52,9 @@ class TaskSummary:
             choice, *reasons = time.split("\n")
             cutoffs = f"{len(days)} cutoffs from {days[0]} to {days[-1]}"
             time = "\n".join([f"{choice}, at {cutoffs}", *reasons])
+        if examples.unread_labels:
+            unread = LeftOut("rows", examples.unread_labels, "the label cannot be read")
+            left_out = [unread, *left_out]
         classes = table_classes(schema, plan.target, [edge.link for edge in plan.edges])
         return cls(
             target=plan.target,

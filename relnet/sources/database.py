@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -23,7 +24,7 @@ from relnet.sources.catalog import (
 from relnet.sources.connect import connect
 from relnet.sources.locate import Location, display_name, holds_files
 from relnet.sources.ownership import find_writable_table
-from relnet.sources.sql import ROW, quote
+from relnet.sources.sql import ROW, quote, quote_all
 from relnet.sources.workspace import Workspace, open_workspace, scratch_errors
 
 # A chunk has at most as many rows as eight of DuckDB's row groups.
@@ -31,8 +32,17 @@ CHUNK_ROWS = 983_040
 # A chunk of many columns has fewer rows, so that its memory stays bounded.
 CHUNK_CELLS = 16_000_000
 
+# DuckDB takes more than twice as long to plan twice as many aggregates, so they go in groups.
+AGGREGATES_PER_QUERY = 64
+# A query takes longer to plan the wider its table is. Beyond this width, in a table of at most
+# so many rows, planning takes longer than running.
+WIDE_COLUMNS = 256
+SHORT_ROWS = 20_000
+
 # Arrow batches go by this name in the workspace while they are being copied.
 _INCOMING_VIEW = "relnet_incoming"
+# A table goes by this name while columns are being added to it.
+_WIDENED_TABLE = '"#widened"'
 
 
 class Database:
@@ -56,11 +66,16 @@ class Database:
         self.unread: dict[str, str] = source.unread if isinstance(source, PartlyRead) else {}
         self._source = source
         self._by_full_name = {
-            f"{table.schema}.{table.name}": table for table in self.tables.values()
+            f"{table.schema}.{table.name}": table.name for table in self.tables.values()
         }
         # The names in these two are casefolded, because SQL ignores letter case.
         self._stored_types: dict[str, dict[str, str]] = {}
         self._row_counts: dict[str, int] = {}
+        # These hold the tables as the source has them, and the SQL of the columns added to each.
+        self._declared = dict(self.tables)
+        self._added: dict[str, list[str]] = {}
+        self._views: set[str] = set()
+        self._slices: dict[str, dict[str, str]] = {}
         if not self.tables:
             unread = listing(f"{item} ({reason})" for item, reason in self.unread.items())
             hint = f"Not read: {unread}." if unread else "Check that it is the right database."
@@ -74,7 +89,7 @@ class Database:
         if wanted in self.tables:
             return self.tables[wanted]
         if full_name := find_name(wanted, self._by_full_name):
-            return self._by_full_name[full_name]
+            return self.tables[self._by_full_name[full_name]]
         unread = find_name(wanted, self.unread)
         if unread and not find_name(wanted, self.tables):
             raise RelnetError(f"{unread} in {self.name} is not read: {self.unread[unread]}.")
@@ -85,7 +100,7 @@ class Database:
 
         Columns that were loaded before stay. If any column is new, the table is read again.
         """
-        table = self.table(name)
+        table = self._declared[self.table(name).name]
         loaded = set(self._stored_types.get(name.casefold(), {}))
         wanted = loaded | {column.casefold() for column in columns}
         if loaded and wanted == loaded:
@@ -98,23 +113,57 @@ class Database:
             # The rows must still be counted, and a table cannot be read without a column.
             selected = list(table.types)[:1]
         self._source.read(table, selected, partial(self.create_table, name))
+        for query in self._added.get(table.name, []):
+            self._widen(name, query)
+
+    def add_columns(self, name: str, columns: dict[str, str], steps: dict[str, str]) -> None:
+        """Add columns of text to a loaded table, which from then on seems to declare them.
+
+        `columns` has the SQL of each. It may use the `steps`, which are SQL by their quoted names.
+        """
+        added = ", ".join(f"{sql} AS {quote(column)}" for column, sql in columns.items())
+        rows = quote(name)
+        for step, sql in steps.items():
+            rows = f"(SELECT *, {sql} AS {step} FROM {rows})"
+        query = f"SELECT * EXCLUDE ({', '.join(steps)}), {added} FROM {rows}"
+        self._widen(name, query)
+        self._added.setdefault(name, []).append(query)
+        types = self.tables[name].types | dict.fromkeys(columns, "VARCHAR")
+        self.tables[name] = replace(self.tables[name], types=types)
 
     def create_table(self, name: str, relation: Relation) -> None:
         """Make the relation a workspace table with row numbers, in place of any of that name."""
         if isinstance(relation, InPlace):
-            self.workspace.execute(f"CREATE OR REPLACE VIEW {quote(name)} AS {relation.query}")
+            self._drop(name)
+            self.workspace.execute(f"CREATE VIEW {quote(name)} AS {relation.query}")
+            self._views.add(name.casefold())
             row_count = relation.row_count
         elif isinstance(relation, str):
             row_count = self._copy_query(name, relation)
         else:
             row_count = self._copy_batches(name, relation)
         limits.check_limit(row_count, limits.ROWS_PER_TABLE, f"Rows in {name}", "Use a part of it.")
-        stored = self.workspace.sql(f"FROM {quote(name)}")
-        self._stored_types[name.casefold()] = {
-            column.casefold(): str(type_)
-            for column, type_ in zip(stored.columns, stored.types, strict=True)
-        }
+        self._note_types(name)
         self._row_counts[name.casefold()] = row_count
+
+    def narrow(self, table: str, column: str) -> str:
+        """Return the name of a table that holds a loaded column, and is quick to query.
+
+        A wide and short table is copied in slices, or a query for each of its columns would take
+        time by the square of its width.
+        """
+        columns = self._stored_types[table.casefold()]
+        if len(columns) <= WIDE_COLUMNS or self.row_count(table) > SHORT_ROWS:
+            return table
+        slices = self._slices.setdefault(table.casefold(), {})
+        if not slices:
+            stored = self.workspace.sql(f"FROM {quote(table)}").columns
+            for start in range(0, len(stored), AGGREGATES_PER_QUERY):
+                name, held = f"#slice {start} {table}", stored[start : start + AGGREGATES_PER_QUERY]
+                rows = f"SELECT {quote_all(held)} FROM {quote(table)}"
+                self.workspace.execute(f"CREATE OR REPLACE TABLE {quote(name)} AS {rows}")
+                slices |= {held_name.casefold(): name for held_name in held}
+        return slices[column.casefold()]
 
     def stored_type(self, table: str, column: str) -> str:
         """Return the DuckDB type of a loaded column. For SQLite it follows from the values."""
@@ -131,6 +180,14 @@ class Database:
     def rows(self, query: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         """Run a query with `parameters` bound to its placeholders, and return all its rows."""
         return self.workspace.execute(query, parameters).fetchall()
+
+    def aggregates(self, table: str, expressions: list[str]) -> list[Any]:
+        """Return the value of each aggregate over a table, however many there are."""
+        results: list[Any] = []
+        for start in range(0, len(expressions), AGGREGATES_PER_QUERY):
+            selected = ", ".join(expressions[start : start + AGGREGATES_PER_QUERY])
+            results += self.row(f"SELECT {selected} FROM {quote(table)}")
+        return results
 
     def arrow(self, query: str) -> pa.Table:
         """Run a query, and return its result as an Arrow table."""
@@ -166,6 +223,26 @@ class Database:
             if (row_numbers[1:] < row_numbers[:-1]).any():
                 chunk = chunk.take(row_numbers.argsort(kind="stable"))
             yield slice(start, start + len(row_numbers)), chunk.remove_column(0)
+
+    def _note_types(self, name: str) -> None:
+        self._slices.pop(name.casefold(), None)
+        stored = self.workspace.sql(f"FROM {quote(name)}")
+        self._stored_types[name.casefold()] = {
+            column.casefold(): str(type_)
+            for column, type_ in zip(stored.columns, stored.types, strict=True)
+        }
+
+    def _drop(self, name: str) -> None:
+        kind = "VIEW" if name.casefold() in self._views else "TABLE"
+        self.workspace.execute(f"DROP {kind} IF EXISTS {quote(name)}")
+        self._views.discard(name.casefold())
+
+    def _widen(self, name: str, query: str) -> None:
+        """Replace a loaded table by a query over it that keeps its rows."""
+        self.workspace.execute(f"CREATE TABLE {_WIDENED_TABLE} AS {query}")
+        self._drop(name)
+        self.workspace.execute(f"ALTER TABLE {_WIDENED_TABLE} RENAME TO {quote(name)}")
+        self._note_types(name)
 
     def _copy_query(self, name: str, relation: str) -> int:
         """Copy a relation that DuckDB can scan into a table, and return its number of rows."""
