@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from relnet.array_types import Floats, Ints
 from relnet.errors import RelnetError, option
-from relnet.features.keys import KEYLESS_NAME, key_columns
+from relnet.features.keys import KEYLESS_NAME, key_columns, key_texts
 from relnet.features.tables import to_numpy
 from relnet.features.target_rows import CHOSEN, select_target_rows
 from relnet.features.windows import end_of_data
@@ -103,12 +103,25 @@ def examples_to_score(
     known_columns = list(plan.tables[plan.target].columns)
     select_target_rows(database, plan, known_columns, where, time_source)
     examples = read_examples(database, plan, CHOSEN, has_cutoffs=time_source is not None)
+    if plan.tables[plan.target].key:
+        _check_keys_differ(plan, examples)
 
     if plan.forecast:
         return _forecast_examples(database, plan.forecast, examples, cutoff)
     if cutoff is not None:
         return _with_cutoff(examples, cutoff)
     return _fill_missing_cutoffs(database, plan, examples)
+
+
+def _check_keys_differ(plan: Plan, examples: Examples) -> None:
+    """Fail if two rows have one key. They lie side by side, since examples are in key order."""
+    repeats = np.flatnonzero(examples.fingerprints[1:] == examples.fingerprints[:-1])
+    repeated = examples.keys.take(repeats).drop_null()
+    if len(repeated):
+        raise RelnetError(
+            f"{plan.target}.{'+'.join(repeated.column_names)} is the key of the rows to score, but "
+            f"holds duplicate values, such as {key_texts(repeated[:1])[0]}. Remove the extra rows."
+        )
 
 
 def _parse_timestamp(database: Database, plan: Plan, text: str) -> int:

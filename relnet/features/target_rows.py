@@ -5,7 +5,7 @@ from relnet.features.joins import row_order
 from relnet.features.keys import key_columns, portable_key_sql
 from relnet.features.tables import key_text
 from relnet.plan.tree import Plan
-from relnet.schema.columns import Column
+from relnet.schema.columns import Column, column_sql
 from relnet.schema.times import POS_INF_TIME, TimeSource, timestamp_sql
 from relnet.sources.database import Database
 from relnet.sources.sql import ROW, quote
@@ -34,7 +34,7 @@ def select_target_rows(
     rows = _filtered_rows(database, target, known_columns, where) if where else quote(target)
 
     key = key_columns(database, plan, target)
-    identity = key_text(database, target, key, "t") if key else f"t.{ROW}::VARCHAR"
+    identity = _identity(database, plan, key)
     selected = [f"t.{ROW} AS target_row", f"md5_number_lower({identity}) AS fingerprint"]
     for position, column in enumerate(key):
         selected.append(f"t.{portable_key_sql(database, target, column)} AS key{position}")
@@ -50,6 +50,20 @@ def select_target_rows(
     database.create_table(
         CHOSEN, f"(SELECT {', '.join(selected)} FROM {rows} t {joins} ORDER BY {order})"
     )
+
+
+def _identity(database: Database, plan: Plan, key: tuple[str, ...]) -> str:
+    """Return SQL for the text by which a model knows the target's row `t` again."""
+    target = plan.target
+    table = plan.tables[target]
+    parts = [key_text(database, target, key, "t") if key else f"t.{ROW}::VARCHAR"]
+    if not table.key and plan.fingerprints_values:
+        # Any other table has a first row too, so a row's number alone does not name it.
+        for column in table.of_kind("number", "category", "date"):
+            value = column_sql(database, target, column, "t")
+            parts.append(f"TRY_CAST({value} AS FLOAT)" if column.kind == "number" else value)
+        parts += [key_text(database, target, (column,), "t") for column in table.references]
+    return f"concat_ws('|', {', '.join(parts)})"
 
 
 def _filtered_rows(database: Database, table: str, known_columns: list[Column], where: str) -> str:

@@ -38,7 +38,11 @@ class Predictor:
         self, scorer: Scorer, examples: Ints, rng: np.random.Generator | None = None
     ) -> Floats:
         """Return the task's predictions for some examples."""
-        parts = self._run(scorer, scorer.batches(self.gatherer, examples, rng), embed=False)
+        return self.predict_batches(scorer, scorer.batches(self.gatherer, examples, rng))
+
+    def predict_batches(self, scorer: Scorer, batches: Iterator[list[ScoringBatch]]) -> Floats:
+        """Return the task's predictions for batches that the caller has gathered."""
+        parts = self._run(scorer, batches, embed=False)
         return np.concatenate([self.ensemble.task.predict(np.stack(part)) for part in parts])
 
     def embed(self, scorer: Scorer, examples: Ints) -> Floats:

@@ -13,6 +13,7 @@ from relnet.explaining.explain import explain_model
 from relnet.explaining.explanation import Explanation
 from relnet.inference.reading import read_for_scoring
 from relnet.model.artifact import ModelArtifact
+from relnet.model.input_checks import check_inputs
 from relnet.model.snapshot import Snapshot, check_prediction_options
 from relnet.model.storage.archive import from_entries, model_id, read_model, to_entries, write_model
 from relnet.model.summary import Summary
@@ -83,6 +84,7 @@ class Model(TextRepr):
         *,
         where: str | None = None,
         at: str | date | None = None,
+        accept_changes: bool = False,
         memory_limit: str | None = None,
     ) -> Snapshot:
         """Read a database once, to then score any of its rows within milliseconds.
@@ -95,6 +97,8 @@ class Model(TextRepr):
             Read only the target rows that meet this SQL condition.
         at : str or date, optional
             Predict as of this time, from earlier rows only.
+        accept_changes : bool, default: False
+            Go on although an input is unlike what the model learned from.
         memory_limit : str, default: 4GB
             Data past this size goes to files in TMPDIR.
 
@@ -109,7 +113,11 @@ class Model(TextRepr):
         >>> len(snapshot.predict([1, 2, 3]))
         3
         """
-        return self._read(database, where=where, at=at, with_keys=True, memory_limit=memory_limit)
+        snapshot = self._read(
+            database, where=where, at=at, with_keys=True, memory_limit=memory_limit
+        )
+        check_inputs(snapshot, accept_changes)
+        return snapshot
 
     def predict(
         self,
@@ -119,6 +127,7 @@ class Model(TextRepr):
         at: str | date | None = None,
         threshold: float | None = None,
         reasons: int = 0,
+        accept_changes: bool = False,
         memory_limit: str | None = None,
     ) -> pa.Table:
         """Score the target's rows, labelled or not.
@@ -135,6 +144,8 @@ class Model(TextRepr):
             Predict positive from this probability.
         reasons : int, default: 0
             Add this many of each row's strongest reasons.
+        accept_changes : bool, default: False
+            Go on although an input is unlike what the model learned from.
         memory_limit : str, default: 4GB
             Data past this size goes to files in TMPDIR.
 
@@ -153,6 +164,7 @@ class Model(TextRepr):
         snapshot = self._read(
             database, where=where, at=at, with_keys=reasons > 0, memory_limit=memory_limit
         )
+        check_inputs(snapshot, accept_changes)
         return snapshot.predict(threshold=threshold, reasons=reasons)
 
     def embed(
@@ -161,6 +173,7 @@ class Model(TextRepr):
         *,
         where: str | None = None,
         at: str | date | None = None,
+        accept_changes: bool = False,
         memory_limit: str | None = None,
     ) -> pa.Table:
         """Return the vector from which each target row's prediction is made.
@@ -173,6 +186,8 @@ class Model(TextRepr):
             Embed only the target rows that meet this SQL condition.
         at : str or date, optional
             Embed as of this time, from earlier rows only.
+        accept_changes : bool, default: False
+            Go on although an input is unlike what the model learned from.
         memory_limit : str, default: 4GB
             Data past this size goes to files in TMPDIR.
 
@@ -189,6 +204,7 @@ class Model(TextRepr):
         snapshot = self._read(
             database, where=where, at=at, with_keys=False, memory_limit=memory_limit
         )
+        check_inputs(snapshot, accept_changes)
         return snapshot.embed()
 
     def explain(

@@ -21,6 +21,7 @@ from relnet.inference.predictor import Predictor
 from relnet.inference.reading import ScoringData
 from relnet.inference.scorer import Scorer
 from relnet.model.artifact import ModelArtifact
+from relnet.model.influence import Influence, sampled_examples
 from relnet.model.outputs import prediction_table, with_columns, with_cutoffs, with_reasons
 from relnet.network.network import Network
 from relnet.progress import progress_bar
@@ -152,6 +153,13 @@ class Snapshot:
         return Explainer(self._network, self.artifact.ensemble, self.data)
 
     @cached_property
+    def influence(self) -> Influence:
+        """The model on a sample of the rows, as the checks of its inputs use it."""
+        examples = sampled_examples(len(self.data.examples))
+        scorer = Scorer(self._network, self._walker, examples)
+        return Influence(self._predictor, scorer, examples, self.artifact.held_out.predictions)
+
+    @cached_property
     def _key_index(self) -> KeyIndex:
         return KeyIndex(self.data.examples.keys, f"the rows of {self.artifact.plan.target}")
 
@@ -214,9 +222,7 @@ class Snapshot:
         return table
 
     def _is_in_training(self, examples: Examples) -> Mask:
-        trained_on = self.artifact.trained_on
-        positions = np.searchsorted(trained_on, examples.fingerprints)
-        is_in_training = trained_on.take(positions, mode="clip") == examples.fingerprints
+        is_in_training = self.artifact.has_learned_from(examples.fingerprints)
         if self.artifact.trained_until is not None and examples.cutoffs is not None:
             is_in_training &= examples.cutoffs < self.artifact.trained_until
         return is_in_training

@@ -133,6 +133,8 @@ class Plan:
     forecast: Forecast | None = None
     timing: str = ""  # This says in words what was chosen about time, and why.
     undated_tables: tuple[str, ...] = ()  # No cutoff can protect these.
+    # Whether a target row without a key is known by its values as well as by its number.
+    fingerprints_values: bool = True
 
     @property
     def is_timed(self) -> bool:

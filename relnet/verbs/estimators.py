@@ -101,7 +101,12 @@ class _Estimator(BaseEstimator):
     def _scores(self, keys: Any) -> Floats:
         check_is_fitted(self)
         options = self._options()
-        return self.model_.open(options.database, memory_limit=options.memory_limit).scores(keys)
+        snapshot = self.model_.open(
+            options.database,
+            accept_changes=options.accept_changes,
+            memory_limit=options.memory_limit,
+        )
+        return snapshot.scores(keys)
 
     def _read_labels(self, name: str, y: NDArray[Any]) -> tuple[Task, NDArray[np.float64]]:
         raise NotImplementedError

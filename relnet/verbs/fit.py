@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from relnet.model.artifact import ModelArtifact
+from relnet.model.influence import Influence, sampled_examples
 from relnet.model.model import Model
+from relnet.model.profile import Profile, profile_of
 from relnet.model.storage.archive import check_model_destination
 from relnet.network.cluster import check_agreement, is_first_process
 from relnet.sources.database import check_into
 from relnet.training.checkpoint import Checkpoint, checkpoint_of
-from relnet.training.fitting import Training
+from relnet.training.fitting import FitResult, Training
 from relnet.training.folds import Fold, Holdout
 from relnet.training.held_out import HeldOut
 from relnet.verbs.job import Job, deadline_of, locate, prepare
@@ -100,8 +102,18 @@ def fit_job(job: Job, deadline: float = math.inf, checkpoint: Checkpoint | None 
         held_out=HeldOut.of(result, examples),
         trained_on=np.unique(examples.fingerprints),
         trained_until=trained_until,
+        profile=_profile(job, training, result),
     )
     return Model(artifact, training.network)
+
+
+def _profile(job: Job, training: Training, result: FitResult) -> Profile:
+    # The fit's own scorer is compiled already, for the examples that were held out.
+    examples = result.scored_examples[sampled_examples(len(result.scored_examples))]
+    predictor = training.predictor(result.ensemble)
+    influence = Influence(predictor, training.scorer, examples, result.predictions)
+    by_path = {node.path: influence.of_path(node.path) for node in job.arrays.plan.nodes[1:]}
+    return profile_of(job.arrays, result.ensemble.encoders, by_path)
 
 
 def _describe_scored(job: Job, holdout: Holdout) -> str:

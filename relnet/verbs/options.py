@@ -160,6 +160,13 @@ class Options:
         bool,
         About("Add to the table `into`, with the model's id and the time.", verbs=("predict",)),
     ] = False
+    accept_changes: Annotated[
+        bool,
+        About(
+            "Score although an input is unlike what the model learned from.",
+            verbs=("predict", "estimator"),
+        ),
+    ] = False
     predictions_file: Annotated[
         str | Path | None,
         About("Write the predictions, as .csv or .parquet.", "FILE", ("predict",), keyword="out"),

@@ -22,7 +22,8 @@ from relnet.verbs.processes import joined_cluster
 def predict(options: Options) -> pa.Table:
     """Score the target's rows, labelled or not, and write the predictions where asked.
 
-    The database may be any with the schema that the model was fitted on.
+    The database may be any with the schema that the model was fitted on. If an input that
+    matters is broken in it, such as by an empty table, nothing is scored or written.
 
     Parameters
     ----------
@@ -63,6 +64,7 @@ def predict(options: Options) -> pa.Table:
             at=options.at,
             threshold=options.threshold,
             reasons=options.reasons,
+            accept_changes=options.accept_changes,
             memory_limit=options.memory_limit,
         )
 

@@ -42,7 +42,9 @@ def report(options: Options) -> Path:
 
     model = as_model(options.model)
     database_name = location.resolve().name if isinstance(location, Path) else "the database"
-    page = render(model.open(location, memory_limit=options.memory_limit), database_name, model.id)
+    # The report has a stricter check of its own that this is the database of the fit.
+    snapshot = model.open(location, accept_changes=True, memory_limit=options.memory_limit)
+    page = render(snapshot, database_name, model.id)
     with replacing(out) as draft:
         draft.write_text(page, encoding="utf-8")
     return out

@@ -18,6 +18,7 @@ from relnet.inference.predictor import Ensemble
 from relnet.inputs.kinds import INPUT_KINDS
 from relnet.model.architectures import ARCHITECTURES
 from relnet.model.artifact import ModelArtifact
+from relnet.model.profile import Profile
 from relnet.model.storage import format2
 from relnet.model.summary import Summary
 from relnet.network.config import NetworkConfig
@@ -54,6 +55,7 @@ def to_stored(artifact: ModelArtifact, model_id: str) -> tuple[format2.Document,
         n_members=len(ensemble.members),
         summary=_convert(artifact.summary, format2.Summary),
         trained_until=artifact.trained_until,
+        profile=_convert(artifact.profile, format2.Profile) if artifact.profile else None,
     )
 
     arrays: NamedArrays = {
@@ -104,6 +106,7 @@ def from_stored(document: format2.Document, arrays: NamedArrays) -> ModelArtifac
         ),
         trained_on=arrays["trained_on"],
         trained_until=document.trained_until,
+        profile=_convert(document.profile, Profile) if document.profile else None,
         saved_id=document.id,
     )
 

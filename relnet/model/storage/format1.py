@@ -71,6 +71,7 @@ def migrate(old: Json, old_arrays: NamedArrays, digest: str) -> tuple[Json, Name
         "n_members": old["members"],
         "summary": _summary(old["summary"]),
         "trained_until": old["trained_until"],
+        "profile": None,
     }
     return document, _arrays(old_arrays, len(old["vocabularies"]))
 

@@ -113,6 +113,8 @@ class Plan(_Record):
     forecast: Forecast | None
     timing: str
     undated_tables: tuple[str, ...]
+    # Format 1 knew the rows of a target without a key by their numbers alone.
+    fingerprints_values: bool = False
 
 
 class NetworkConfig(_Record):
@@ -182,6 +184,26 @@ class Summary(_Record):
     by_date: tuple[DateScores, ...]
 
 
+class ColumnProfile(_Record):
+    filled: float
+    telling: float
+    sizes: tuple[float, ...]
+
+
+class LinkProfile(_Record):
+    children: float
+    parents: float
+    dated: float
+    latest: int | None
+
+
+class Profile(_Record):
+    rows: dict[str, int]
+    columns: dict[str, dict[str, ColumnProfile]]
+    links: dict[str, LinkProfile]
+    influence: dict[str, float]
+
+
 class Document(_Record):
     """The whole of `model.json`."""
 
@@ -197,3 +219,4 @@ class Document(_Record):
     n_members: int  # Any further networks in a stack of weights are validation members.
     summary: Summary
     trained_until: int | None
+    profile: Profile | None

@@ -3,6 +3,7 @@
 import numpy as np
 
 from relnet.model.artifact import ModelArtifact
+from relnet.model.profile import input_columns
 
 
 def check_shapes(artifact: ModelArtifact) -> None:
@@ -11,6 +12,7 @@ def check_shapes(artifact: ModelArtifact) -> None:
     _check_encoders(artifact)
     _check_weights(artifact)
     _check_held_out(artifact)
+    _check_profile(artifact)
 
 
 def _check_inputs(artifact: ModelArtifact) -> None:
@@ -63,6 +65,20 @@ def _check_held_out(artifact: ModelArtifact) -> None:
     n_networks = len(artifact.ensemble.members) + len(held_out.validation_members)
     if held_out.sample.network_ids.max(initial=0) >= n_networks:
         raise ValueError("some of its networks are missing")
+
+
+def _check_profile(artifact: ModelArtifact) -> None:
+    plan = artifact.plan
+    if (profile := artifact.profile) is None:
+        return
+    paths = {node.path for node in plan.nodes[1:]}
+    is_whole = (
+        profile.rows.keys() == plan.tables.keys()
+        and profile.links.keys() == profile.influence.keys() == paths
+        and all(each.name in profile.columns.get(table, {}) for table, each in input_columns(plan))
+    )
+    if not is_whole:
+        raise ValueError("its profile does not fit its plan")
 
 
 def _expect(what: str, size: object, needed: object) -> None:
