@@ -206,6 +206,14 @@ def test_a_released_model_is_checked_without_a_profile(name, statement, message)
         relnet.load(RELEASED / f"{name}.relnet").open(database)
 
 
+def test_a_repeated_key_below_the_target_is_named():
+    tables = changed("orders", store(40, 2), id=lambda t: t.index + 1)
+    tables["line"] = pd.DataFrame({"order_id": [*range(1, 81)] * 2, "size": [0.5, 1.5] * 80})
+    plan = job_of(tables, target="customer", label="good", time="none").arrays.plan
+    with pytest.raises(RelnetError, match=r"orders.id .* duplicate values, such as 1"):
+        read(tables | {"orders": tables["orders"].iloc[[0, *range(80)]]}, plan)
+
+
 def test_new_rows_of_a_table_without_a_key_are_not_taken_for_training_rows():
     old, new = (store(40, first_id=first)["customer"][["weight", "good"]] for first in (1, 2))
     job = job_of({"person": old}, target="person", label="good")

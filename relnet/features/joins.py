@@ -100,7 +100,8 @@ def join_downward(
         start = n_pairs
         n_pairs += len(chunk.child_rows)
         if n_pairs > n_children:
-            _fail_on_repeated_parent_key(database, edge)
+            # The join must be read to its end before another query can name the key.
+            continue
         rows[start:n_pairs] = chunk.child_rows
         if timestamps is not None:
             timestamps[start:n_pairs] = chunk.timestamps
@@ -108,6 +109,8 @@ def join_downward(
         last_parent = chunk.parent_rows[-1]
         offsets[first_parent + 1 : last_parent + 2] += np.bincount(chunk.parent_rows - first_parent)
 
+    if n_pairs > n_children:
+        _fail_on_repeated_parent_key(database, edge)
     if edge.cardinality != "Sn" and offsets.max() > 1:
         raise RelnetError(
             f"The link {link} was one-to-one when the model was fitted, but a row of {link.parent} "
