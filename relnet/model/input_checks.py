@@ -16,9 +16,10 @@ MIN_INFLUENCE = 0.15
 CHANGES_SHOWN = 8
 
 
-def check_inputs(snapshot: Snapshot, accept_changes: bool) -> None:
+def check_inputs(snapshot: Snapshot, accept_changes: bool, has_stated_time: bool) -> None:
     """Fail if an input that matters is broken, or with `accept_changes` only say so."""
-    texts = list(dict.fromkeys(change.text for change in _changes_that_matter(snapshot)))
+    changes = _changes_that_matter(snapshot, has_stated_time)
+    texts = list(dict.fromkeys(change.text for change in changes))
     if not texts:
         return
     if len(texts) > CHANGES_SHOWN:
@@ -34,7 +35,7 @@ def check_inputs(snapshot: Snapshot, accept_changes: bool) -> None:
     )
 
 
-def _changes_that_matter(snapshot: Snapshot) -> list[Change]:
+def _changes_that_matter(snapshot: Snapshot, has_stated_time: bool) -> list[Change]:
     artifact = snapshot.artifact
     arrays = snapshot.data.arrays
     profile = artifact.profile
@@ -48,7 +49,9 @@ def _changes_that_matter(snapshot: Snapshot) -> list[Change]:
         changes = list(changes_without_profile(arrays, encoders))
     else:
         vocabularies = vocabularies_of(artifact.plan, encoders)
-        comparison = Comparison(profile, arrays, vocabularies, _has_same_rows(snapshot, profile))
+        looks_back = has_stated_time and _is_before_the_fit(snapshot, profile)
+        has_same_rows = not looks_back and _has_same_rows(snapshot, profile)
+        comparison = Comparison(profile, arrays, vocabularies, has_same_rows)
         changes = list(comparison.changes())
 
     links = [change for change in changes if change.path]
@@ -69,6 +72,13 @@ def _columns_that_matter(snapshot: Snapshot, changes: list[Change]) -> list[Chan
         return changes
     alone = [c for c in changes if influence.of_columns({(c.table, c.column)}) >= MIN_INFLUENCE]
     return alone or changes
+
+
+def _is_before_the_fit(snapshot: Snapshot, profile: Profile) -> bool:
+    """Tell whether the cutoff hides rows that the fit had, which an older copy may well lack."""
+    cutoffs = snapshot.data.examples.cutoffs
+    times = [link.latest for link in profile.links.values() if link.latest is not None]
+    return cutoffs is not None and bool(times) and bool((cutoffs < max(times)).all())
 
 
 def _has_same_rows(snapshot: Snapshot, profile: Profile) -> bool:

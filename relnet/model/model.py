@@ -116,7 +116,7 @@ class Model(TextRepr):
         snapshot = self._read(
             database, where=where, at=at, with_keys=True, memory_limit=memory_limit
         )
-        check_inputs(snapshot, accept_changes)
+        check_inputs(snapshot, accept_changes, has_stated_time=bool(at))
         return snapshot
 
     def predict(
@@ -164,7 +164,7 @@ class Model(TextRepr):
         snapshot = self._read(
             database, where=where, at=at, with_keys=reasons > 0, memory_limit=memory_limit
         )
-        check_inputs(snapshot, accept_changes)
+        check_inputs(snapshot, accept_changes, has_stated_time=bool(at))
         return snapshot.predict(threshold=threshold, reasons=reasons)
 
     def embed(
@@ -204,7 +204,7 @@ class Model(TextRepr):
         snapshot = self._read(
             database, where=where, at=at, with_keys=False, memory_limit=memory_limit
         )
-        check_inputs(snapshot, accept_changes)
+        check_inputs(snapshot, accept_changes, has_stated_time=bool(at))
         return snapshot.embed()
 
     def explain(
