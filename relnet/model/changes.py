@@ -46,6 +46,8 @@ UNIT_FACTOR = 5
 SMALL_UNIT_FACTOR = 2
 # Other rows than the model learned from may be larger or smaller, but hardly by this factor.
 LARGE_UNIT_FACTOR = 50
+# Among this many rows, those of one day in ten years are enough to judge.
+SEARCHED_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ class Comparison:
         assert node.edge is not None
         link = node.edge.link
         before = self.profile.links[node.path]
-        now = profile_link(self.arrays, node.edge)
+        now = profile_link(self.arrays, node.edge, samples_times=True)
         if node.edge.upward:
             floor = KEPT_MATCHES if self.has_same_rows else COLLAPSE_IN_NEW_ROWS
             if now.children >= floor * before.children:
@@ -178,7 +180,9 @@ class Comparison:
         if latest is None or index.timestamps is None:
             return np.arange(0)
         assert isinstance(index, ChildIndex)
-        positions = np.flatnonzero((index.timestamps > latest) & (index.timestamps != POS_INF_TIME))
+        positions = sampled_rows(len(index.timestamps), SEARCHED_ROWS)
+        timestamps = index.timestamps[positions]
+        positions = positions[(timestamps > latest) & (timestamps != POS_INF_TIME)]
         return index.rows[positions[sampled_rows(len(positions))]]
 
     def _broken_in_later_rows(self, table: str, column: Column, rows: Ints) -> str | None:

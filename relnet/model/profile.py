@@ -122,11 +122,11 @@ def vocabularies_of(
     return known
 
 
-def sampled_rows(n_rows: int) -> Ints:
+def sampled_rows(n_rows: int, size: int = SAMPLED_ROWS) -> Ints:
     """Return all row numbers, or a sample of many. A stride could keep in step with the data."""
-    if n_rows <= SAMPLED_ROWS:
+    if n_rows <= size:
         return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).integers(n_rows, size=SAMPLED_ROWS))
+    return np.sort(np.random.default_rng(0).integers(n_rows, size=size))
 
 
 def profile_column(
@@ -152,8 +152,8 @@ def profile_column(
     return ColumnProfile(n_filled / n_rows, n_known / max(n_filled, 1))
 
 
-def profile_link(arrays: Arrays, edge: Edge) -> LinkProfile:
-    """Measure a link from its index, which takes a few passes over one array."""
+def profile_link(arrays: Arrays, edge: Edge, samples_times: bool = False) -> LinkProfile:
+    """Measure a link from its index, with the times of all its rows or of a sample."""
     index = arrays.edges[edge]
     n_children = max(arrays.tables[edge.link.table].n_rows, 1)
     if not isinstance(index, ChildIndex):
@@ -163,12 +163,13 @@ def profile_link(arrays: Arrays, edge: Edge) -> LinkProfile:
     parents = int(np.count_nonzero(index.ends > index.starts)) / n_parents
     if index.timestamps is None or not n_pairs:
         return LinkProfile(n_pairs / n_children, parents)
-    is_dated = index.timestamps != POS_INF_TIME
+    timestamps = index.timestamps[sampled_rows(n_pairs)] if samples_times else index.timestamps[:-1]
+    is_dated = timestamps != POS_INF_TIME
     return LinkProfile(
         children=n_pairs / n_children,
         parents=parents,
-        dated=int(np.count_nonzero(is_dated)) / n_pairs,
-        latest=int(index.timestamps.max(where=is_dated, initial=NEG_INF_TIME)),
+        dated=int(np.count_nonzero(is_dated)) / len(timestamps),
+        latest=int(timestamps.max(where=is_dated, initial=NEG_INF_TIME)),
     )
 
 

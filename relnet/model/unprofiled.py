@@ -67,7 +67,7 @@ def _broken_link(arrays: Arrays, edge: Edge) -> str | None:
         return None
     if arrays.tables[edge.table].n_rows == 0:
         return emptied_text(arrays, edge.table, "some")
-    now = profile_link(arrays, edge)
+    now = profile_link(arrays, edge, samples_times=True)
     if now.children == 0:
         return unmatched_text(edge, 0, "some did")
     return undated_text(edge, 0, "some had") if now.dated == 0 else None
