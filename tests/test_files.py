@@ -231,3 +231,15 @@ def test_a_repeated_header_is_no_row_and_a_footer_is_named():
     assert len(read(save("t.csv", "a,b\n1,x\n2,y\n" * 2))[0]["t"]) == 4
     with pytest.raises(RelnetError, match="line 5 has 1"):
         read(save("t.csv", "Sales\na,b,c\n1,2,3\n4,5,6\n2 rows\n"))
+
+
+@pytest.mark.parametrize("line", ["1,30,yes", "C1,2024-01-31,9.5"])
+def test_a_first_row_is_not_taken_for_a_header(line):
+    with pytest.raises(RelnetError, match="its first line holds values"):
+        read(save("customer.csv", f"{line}\n" * 5))
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "shop,2023,2024", "shop,2024-01-01,2024-02-01"])
+def test_columns_may_be_named_by_numbers_or_dates(header):
+    with open_database(save("sales.csv", f"{header}\n" + "5,6,7\n" * 5)) as database:
+        assert list(database.tables["sales"].types) == header.split(",")

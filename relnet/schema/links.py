@@ -199,8 +199,8 @@ def count_link(database: Database, link: Link) -> LinkCounts:
         ignore = option("ignore", f"{link.table}.{link.columns[0]}")
         raise RelnetError(
             f"{link.parent}.{'+'.join(link.parent_columns)} is referenced by {link.table} but "
-            f"holds duplicate values, such as {duplicate_key}. Make it unique, or cut the link "
-            f"with {ignore}."
+            f"holds duplicate values, such as {duplicate_key}. Make it unique, or fit without "
+            f"the link: {ignore}."
         )
     return LinkCounts(
         child_rows=database.row_count(link.table),

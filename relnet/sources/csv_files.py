@@ -23,6 +23,7 @@ LINES_DIAGNOSED = 30_000
 
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"-?\d[\d.,]*")
+_DATE = re.compile(r"\d+[-/]\d+[-/]\d+")
 
 
 def csv_reader(file: Path, workspace: duckdb.DuckDBPyConnection) -> Reader:
@@ -112,6 +113,8 @@ def _reader_for(file: Path, dialect: dict[str, Any], columns: list[str]) -> Read
         columns, title_lines = ["column0", *skipped[0]], 0
     elif widest >= max(2, len(columns) - 1) and is_header_a_row:
         raise unreadable_error(file, _faulty_line(file))
+    elif _is_row_of_values(columns):
+        raise unreadable_error(file, "its first line holds values, and not the names of columns")
 
     quote_mark = dialect["Quote"].replace("(empty)", "")
     escape = dialect["Escape"].replace("(empty)", quote_mark)
@@ -120,6 +123,14 @@ def _reader_for(file: Path, dialect: dict[str, Any], columns: list[str]) -> Read
                   delim = {literal(separator)}, quote = {literal(quote_mark)},
                   escape = {literal(escape)}, {columns_option(types)}"""
     return Reader("read_csv", options, tuple(types.items()), title_lines=title_lines)
+
+
+def _is_row_of_values(columns: list[str]) -> bool:
+    """Tell a row from a header, which may name some columns by years, by dates or by position."""
+    is_number = [bool(_NUMBER.fullmatch(column)) for column in columns]
+    is_numbered = columns[:2] == ["0", "1"] or columns == ["0"]
+    has_date = any(map(_DATE.match, columns))
+    return (is_number[0] and not is_numbered) or (has_date and any(is_number))
 
 
 def _faulty_line(file: Path) -> str:
