@@ -55,8 +55,12 @@ def read(tables, plan):
 
 @pytest.fixture(scope="module")
 def changes_in():
-    """Compares tables with the profile of `store()`, for which no network needs training."""
-    job = job_of(store(), target="customer", label="good", time="asked")
+    return comparer(store())
+
+
+def comparer(fitted_tables):
+    """Compares tables with the profile of these, for which no network needs training."""
+    job = job_of(fitted_tables, target="customer", label="good", time="asked")
     plan = job.arrays.plan
     walker = Walker(job.arrays, job.examples, 100)
     examples = np.arange(len(job.examples))
@@ -226,3 +230,27 @@ def test_new_rows_of_a_table_without_a_key_are_not_taken_for_training_rows():
     assert are_known(pd.concat([old, new, old], ignore_index=True)) == 40
     assert are_known(old.astype(str)) == 40
     assert not relnet.load(RELEASED / "binary.relnet").artifact.plan.fingerprints_values
+
+
+def with_lists_and_types(tags=("red", "blue", "pink"), unit=1, n_on_products=300):
+    tables, rng = store(), np.random.default_rng(0)
+    kinds = np.repeat(["Customer", "Product"], [600, n_on_products])
+    owners = np.append(rng.integers(1, 201, 600), rng.integers(1, 6, n_on_products))
+    tables["note"] = pd.DataFrame({"about_type": kinds, "about_id": owners})
+    tables["note"]["stars"] = np.arange(len(kinds)) % 7
+    return changed(
+        "customer",
+        tables,
+        tags=[rng.choice(tags, 1 + i % 3, replace=False).tolist() for i in range(200)],
+        readings=[(unit * rng.normal(20, 2, 1 + i % 3)).tolist() for i in range(200)],
+    )
+
+
+@pytest.mark.slow
+def test_lists_are_compared_too_and_a_typed_link_only_within_its_type():
+    changes_in = comparer(with_lists_and_types())
+    (text,) = changes_in(with_lists_and_types(tags=("a", "b", "c")), True)
+    assert "customer.tags has new words or tags" in text
+    (text,) = changes_in(with_lists_and_types(unit=100), True)
+    assert "customer.readings is typically about 2000" in text
+    assert changes_in(with_lists_and_types(n_on_products=5000), True) == []

@@ -248,3 +248,47 @@ def test_a_fault_in_a_table_that_is_not_reached_stops_nothing():
     assert "ambiguous" in reasons["rates"]
     with pytest.raises(RelnetError, match="ambiguous"):
         relnet.inspect(path, target="rates")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        lambda days: [1_700_000_000 + 86_400 * day for day in days],
+        lambda days: ";".join(str(20240101 + day) for day in days),
+        lambda days: [{"t": 1_700_000_000_000 + day, "n": day} for day in days],
+        lambda days: {f"2024-{1 + day:02}": day for day in days},
+    ],
+)
+def test_several_dates_in_one_cell_are_no_input_however_they_are_spelled(cell):
+    rng = np.random.default_rng(0)
+    cells = [{"n": i % 9, "w": cell(rng.permutation(12)[:3].tolist())} for i in range(N)]
+    plan = plan_of(store("sqlite", cells), **TASK)
+    assert inputs_of(plan) == {"t.v.n"}
+    assert len(plan.nodes) == 1
+
+
+def test_a_field_links_beside_declared_keys():
+    tables = {
+        "customer(id INTEGER PRIMARY KEY, y)": rows(range(N), LABELS),
+        "visit(customer_id REFERENCES customer, x)": rows(np.arange(N) // 2, AMOUNTS),
+        "event(id INTEGER PRIMARY KEY, payload TEXT)": [
+            (i, json.dumps({"customer_id": i // 2, "n": i % 7})) for i in range(2 * N)
+        ],
+    }
+    plan = plan_of(write_sqlite("t.db", tables), target="customer", label="y")
+    assert "event.payload.n" in inputs_of(plan)
+
+
+def test_tags_are_split_at_another_separator_in_new_data():
+    plan = plan_of(store("csv", [";".join(tags) for tags in TAGS]), **TASK)
+    before = contents(scoring_arrays(Path("csv"), plan))
+    assert contents(scoring_arrays(store("csv", ["|".join(t) for t in TAGS]), plan)) == before
+
+
+def test_only_a_file_that_the_model_needs_must_be_sound_for_scoring():
+    plan = plan_of(path := store("parquet", AMOUNTS), **TASK)
+    (path / "other.parquet").write_text("cut off")
+    assert scoring_arrays(path, plan).tables["t"].n_rows == N
+    (path / "t.parquet").write_text("cut off")
+    with pytest.raises(RelnetError, match=r"Cannot read .*t\.parquet"):
+        scoring_arrays(path, plan)

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from databases import inputs_of, paths_of, plan_of, sql, write_duckdb, write_sqlite
 
@@ -13,6 +14,7 @@ import relnet
 from relnet.errors import RelnetError
 from relnet.features.arrays import read_arrays
 from relnet.features.joins import join_upward
+from relnet.features.keys import KeyIndex
 from relnet.features.loading import load_for_plan
 from relnet.features.store import Store
 from relnet.model.storage import format2
@@ -254,3 +256,10 @@ def test_a_view_takes_the_place_of_its_table(write, file, key):
     )
     plan = plan_of(file, **GOOD, tables={"spend": {}})
     assert paths_of(plan) == {"customer", "customer/orders", "customer/town", "customer/spend"}
+
+
+def test_a_binary_key_is_found_from_bytes_from_hex_and_from_a_uuid():
+    ids = [uuid.UUID(int=2**127 + 171 * i) for i in range(3)]
+    index = KeyIndex(pa.table({"id": [key.bytes for key in ids]}), "the rows")
+    for spelling in (ids[2].bytes, ids[2].hex.upper(), str(ids[2]), ids[2]):
+        assert index.find([spelling]).tolist() == [2]

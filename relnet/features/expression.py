@@ -65,6 +65,8 @@ def blamed_on(keyword: str, fix: str) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
+        if "Cannot extract field" in str(error):
+            fix = 'Put the whole name of a field in double quotes, as in "details.amount".'
         raise RelnetError(f"{option(keyword)} failed: {first_line(error)}. {fix}") from error
 
 

@@ -14,8 +14,9 @@ from relnet.features.tables import to_numpy
 from relnet.plan.tree import Edge, TablePlan
 from relnet.schema import values
 from relnet.schema.columns import column_sql
-from relnet.schema.links import count_link, join_condition
+from relnet.schema.links import count_link, is_of_type_sql, join_condition
 from relnet.schema.times import NEG_INF_TIME, POS_INF_TIME, timestamp_sql
+from relnet.sources.catalog import Link
 from relnet.sources.database import Database
 from relnet.sources.sql import ROW, quote
 
@@ -27,10 +28,12 @@ class ParentIndex:
     Attributes:
         rows: The parent's row number by child row, or -1 where there is no parent.
         timestamps: The time of each of those parents, if a cutoff may hide them.
+        n_of_type: How many child rows are of the link's type, if it has one.
     """
 
     rows: NDArray[Any]
     timestamps: NDArray[np.int64] | None = None
+    n_of_type: int | None = None
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,14 @@ class ChildIndex:
         ends: The position just after each parent's last child.
         rows: The children's row numbers, and then a -1, at which padding points.
         timestamps: The time of each of `rows`, if a cutoff may hide them.
+        n_of_type: How many child rows are of the link's type, if it has one.
     """
 
     starts: NDArray[np.int32]
     ends: NDArray[np.int32]
     rows: NDArray[np.int32]
     timestamps: NDArray[np.int64] | None = None
+    n_of_type: int | None = None
 
 
 class _JoinedChunk(NamedTuple):
@@ -74,7 +79,7 @@ def join_upward(database: Database, store: Store, edge: Edge) -> ParentIndex:
 
     if n_pairs > np.count_nonzero(rows >= 0):
         _fail_on_repeated_parent_key(database, edge)
-    return ParentIndex(rows, timestamps)
+    return ParentIndex(rows, timestamps, _count_of_type(database, link))
 
 
 def join_downward(
@@ -122,6 +127,7 @@ def join_downward(
         ends=offsets[1:],
         rows=rows[: n_pairs + 1],
         timestamps=None if timestamps is None else timestamps[: n_pairs + 1],
+        n_of_type=_count_of_type(database, link),
     )
 
 
@@ -143,6 +149,14 @@ def row_order(database: Database, name: str, table: TablePlan, alias: str) -> st
             terms.append(f"hash({', '.join(inputs)})")
     terms.append(f"{alias}.{ROW}")
     return ", ".join(terms)
+
+
+def _count_of_type(database: Database, link: Link) -> int | None:
+    if link.of_type is None:
+        return None
+    is_of_type = is_of_type_sql(database, link, "child")
+    (n_rows,) = database.row(f"SELECT count(*) FROM {quote(link.table)} child WHERE {is_of_type}")
+    return n_rows
 
 
 def _children_order(database: Database, edge: Edge, table: TablePlan, timed: bool) -> str:

@@ -1,6 +1,7 @@
 """Keys as users read them in results, and as they give them to name rows."""
 
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -64,7 +65,8 @@ class KeyIndex:
         """Index the keys. `description` tells the reader of an error which rows they name."""
         self._names = keys.column_names
         self._description = description
-        is_plain = keys.num_columns == 1 and keys.column(0).type != pa.binary()
+        self._is_binary = keys.schema.types == [pa.binary()]
+        is_plain = keys.num_columns == 1 and not self._is_binary
         self._known = keys.column(0) if is_plain else key_texts(keys)
 
     def find(self, keys: Any) -> NDArray[np.intp]:
@@ -75,7 +77,11 @@ class KeyIndex:
         fix = f"Give values of {','.join(self._names)}."
         table = self._as_table(keys)
         try:
-            wanted = table.column(0) if table.num_columns == 1 else key_texts(table)
+            is_plain = table.num_columns == 1 and not self._is_binary
+            wanted = table.column(0) if is_plain else key_texts(table)
+            if self._is_binary:
+                # Bytes may be given as hexadecimal digits, or as a UUID.
+                wanted = pc.replace_substring(pc.utf8_lower(wanted), "-", "")
             wanted = wanted.cast(self._known.type)
         except pa.ArrowException as error:
             raise RelnetError(
@@ -102,4 +108,9 @@ class KeyIndex:
         # NumPy cannot infer the width of an empty array.
         width = -1 if len(keys) else 1
         columns = np.asarray(keys, object).reshape(len(keys), width).T
-        return pa.table({str(position): part.tolist() for position, part in enumerate(columns)})
+        return pa.table({str(position): _as_array(part) for position, part in enumerate(columns)})
+
+
+def _as_array(keys: NDArray[Any]) -> pa.Array:
+    is_uuid = len(keys) > 0 and isinstance(keys[0], UUID)
+    return pa.array((keys.astype(str) if is_uuid else keys).tolist())

@@ -32,7 +32,7 @@ def read_for_scoring(
     memory_limit: str | None,
 ) -> ScoringData:
     """Read the target rows that meet `where`, with the cutoff `at`, and all that they link to."""
-    with open_database(location, memory_limit) as database:
+    with open_database(location, memory_limit, needed=plan.tables) as database:
         plan = load_for_plan(database, plan, whole_target=bool(where))
         examples = examples_to_score(database, plan, where, at)
         arrays = read_arrays(database, plan)

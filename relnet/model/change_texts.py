@@ -20,7 +20,7 @@ def percent(share: float) -> str:
 
 def emptied_text(arrays: Arrays, table: str, before: str) -> str:
     """Say that a table, or a column of text, has lost its contents."""
-    noun = "words" if arrays.plan.tables[table].is_words else "rows"
+    noun = "words or entries" if arrays.plan.tables[table].is_words else "rows"
     return f"{table} has {arrays.tables[table].n_rows:,} {noun}, and had {before} at the fit."
 
 

@@ -144,7 +144,8 @@ class Comparison:
         return emptied_text(self.arrays, table, f"{self.profile.rows[table]:,}")
 
     def _broken_column(self, table: str, column: Column, rows: Ints) -> str | None:
-        name = f"{table}.{column.name}"
+        is_words = self.arrays.plan.tables[table].is_words
+        name = table if is_words else f"{table}.{column.name}"
         before = self.profile.columns[table][column.name]
         now = self._profile(table, column, rows)
         if not self._is_enough(table, before.filled, len(rows)):
@@ -166,6 +167,12 @@ class Comparison:
             return (
                 f"{name} is 0 in {percent(1 - now.telling)} of its values, and was in "
                 f"{percent(1 - before.telling)} at the fit."
+            )
+        if is_words:
+            # The model keeps only their hashes, so it has no examples to show.
+            return (
+                f"{name} has new words or tags. The model knows {percent(now.telling)} of them, "
+                f"and knew {percent(before.telling)} at the fit."
             )
         category = self.arrays.tables[table].categories[column.name]
         vocabulary = self.vocabularies[table, column.name]

@@ -50,7 +50,7 @@ class LinkProfile:
     """How much of its two tables a link joins.
 
     Attributes:
-        children: The share of the child rows that have a parent.
+        children: The share of the child rows, of the link's type, that have a parent.
         parents: If the link is followed downward, the share of the parent rows that have a child.
         dated: The share of those child rows that a cutoff can show.
         latest: The time of the latest of them, if they are dated.
@@ -100,13 +100,13 @@ def profile_of(
 
 
 def input_columns(plan: Plan) -> list[tuple[str, Column]]:
-    """Return each stored column that the network sees on some path, with its table."""
+    """Return each column that the network sees on some path, with its table."""
     seen = {(spec.table, spec.column) for spec in plan.inputs}
     return [
         (name, column)
         for name, table in plan.tables.items()
         for column in table.of_kind("number", "date", "category", "identity")
-        if (name, column.name) in seen and not table.is_words
+        if (name, column.name) in seen
     ]
 
 
@@ -155,7 +155,8 @@ def profile_column(
 def profile_link(arrays: Arrays, edge: Edge, samples_times: bool = False) -> LinkProfile:
     """Measure a link from its index, with the times of all its rows or of a sample."""
     index = arrays.edges[edge]
-    n_children = max(arrays.tables[edge.link.table].n_rows, 1)
+    n_rows = arrays.tables[edge.link.table].n_rows
+    n_children = max(n_rows if index.n_of_type is None else index.n_of_type, 1)
     if not isinstance(index, ChildIndex):
         return LinkProfile(int(np.count_nonzero(index.rows >= 0)) / n_children)
     n_pairs = len(index.rows) - 1

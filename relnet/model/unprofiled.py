@@ -43,6 +43,8 @@ def changes_without_profile(arrays: Arrays, encoders: dict[str, Encoder]) -> Ite
 
     vocabularies = vocabularies_of(plan, encoders)
     for table, column in input_columns(plan):
+        if plan.tables[table].is_words:
+            continue
         rows = sampled_rows(arrays.tables[table].n_rows)
         if len(rows) < FEWEST_ROWS:
             continue

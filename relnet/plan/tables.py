@@ -16,8 +16,8 @@ REASONS = {
     "constant": "constant or empty",
     "part": "read as a part of a date",
     "object": "read as a column for each of its fields",
-    "wide_object": "read as a column for each of its common fields, without the rare ones",
-    "unsupported": "type not supported",
+    "wide_object": "read as a column for each of its common fields, without rare or dated ones",
+    "unsupported": "type not supported, or a list of dates",
 }
 
 

@@ -107,12 +107,13 @@ def _sample_paths(database: Database, table: str, column: str) -> list[_Path]:
                     coalesce(max(TRY_CAST(key AS INTEGER))::BIGINT + 1, 0),
                     bool_or(type = 'DOUBLE'),
                     bool_or(regexp_matches(coalesce(atom::VARCHAR, ''), ?))
+                    OR avg(regexp_matches(coalesce(atom::VARCHAR, ''), ?)::INTEGER) > 0.5
              FROM sample, json_tree(document)
              WHERE type != 'NULL'
                AND (SELECT count_if(json_type(document) IN ('OBJECT', 'ARRAY')) / count(*)
                     FROM sample) >= {MIN_VALID_SHARE}
              GROUP BY 1 ORDER BY 1""",
-        [f'^"{values.DATE_START}'],
+        [f'^"{values.DATE_START}', f'^"?{values.DATE_LIKE}'],
     )
     return [_Path(path.replace("[]", _ANY_POSITION), *counts) for path, *counts in rows]
 
@@ -130,6 +131,9 @@ def _common_paths(sampled: list[_Path]) -> tuple[list[str], bool]:
     for entry in sampled:
         entries = by_path.get(entry.path + _ANY_POSITION)
         if entry.path.startswith(dated_lists) or entry.path.endswith(_ANY_POSITION):
+            continue
+        # Nor could it hide the values under keys that are dates.
+        if re.search(rf'\."?{values.DATE_LIKE}', entry.path):
             continue
         if entries and entries.path not in dated_lists:
             if entries.n_objects:

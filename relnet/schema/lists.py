@@ -26,6 +26,8 @@ MIN_RECURRING_SHARE = 0.5
 # This share must be ones that also change their place, as the parts of an address do not.
 MIN_MOVING_SHARE = 0.4
 
+# A later export may join the same tags with another sign. Only a comma may be part of a tag.
+_SPLITTERS = {"<>": SEPARATORS["<>"], "|": "[|;]", ";": "[|;]"}
 _LIST_START = re.compile(r"\s*[\[{]")
 # A whole list is in brackets, or in braces as PostgreSQL prints an array.
 _LIST_SHAPE = r"(?s)\s*(\[.*\]|\{.*\})\s*"
@@ -45,7 +47,7 @@ def entries_sql(value: str, type_: str, format_: str) -> str:
     """
     listed = _list_sql(value, type_)
     if not values.is_nested(type_) or type_ == "JSON":
-        pattern = literal(SEPARATORS.get(format_, r"[|;,]"))
+        pattern = literal(_SPLITTERS.get(format_, r"[|;,]"))
         listed = f"coalesce({listed}, regexp_split_to_array({value}::VARCHAR, {pattern}))"
     trimmed = f"list_transform({listed}, lambda entry: trim(entry))"
     return f"list_filter({trimmed}, lambda entry: entry != '')"
@@ -71,7 +73,7 @@ def detect_lists(
                   FROM (SELECT {entries_sql("v", type_, LIST)} AS entries
                         FROM {_sample_sql(table, column)}))""",
         # The later ones among dates could not be hidden, and nor could objects that hold them.
-        [rf"^({values.DATE_START}|[\[{{])"],
+        [rf"^({values.DATE_LIKE}|[\[{{])"],
     )
     if not n_entries:
         return ListFormat("constant")
@@ -122,7 +124,7 @@ def _are_tags(cells: list[list[str]], separator: str) -> bool:
     n_parts = counts.total()
     if sum(len(part.split()) * count for part, count in counts.items()) > MAX_MEAN_WORDS * n_parts:
         return False
-    n_dates = sum(count for part, count in counts.items() if re.match(values.DATE_START, part))
+    n_dates = sum(count for part, count in counts.items() if re.match(values.DATE_LIKE, part))
     if n_dates > (1 - MIN_LIST_SHARE) * n_parts:
         return False
     if sum(count for count in counts.values() if count > 1) <= MIN_RECURRING_SHARE * n_parts:

@@ -18,7 +18,7 @@ from relnet.schema.links import LinkCounts, count_link
 from relnet.schema.near_links import MAX_SHARE_MISSPELLED, check_spelling
 from relnet.schema.profile import count_distinct
 from relnet.schema.row_numbers import find_saved_indexes
-from relnet.schema.unpacking import Unpacking
+from relnet.schema.unpacking import Unpacking, may_hold_objects
 from relnet.settings import Settings, as_list
 from relnet.sources.catalog import ROWID, Link
 from relnet.sources.database import Database
@@ -218,12 +218,12 @@ class Schema:
 
     @cached_property
     def _discovery(self) -> Discovery:
-        if not any(table.links for table in self.database.tables.values()):
-            # Every table will be read, and read now it offers its fields as links too.
-            for name in self.database.tables:
+        # A table that is read now offers its fields as links too. Without declared links, all are.
+        declares_links = any(table.links for table in self.database.tables.values())
+        for name, table in list(self.database.tables.items()):
+            if (not declares_links or may_hold_objects(table)) and not self.exclusion(name):
                 with suppress(RelnetError):
-                    if not self.exclusion(name):
-                        self.load(name)
+                    self.load(name)
         columns = {}
         for name, table in self.database.tables.items():
             if not self.exclusion(name):

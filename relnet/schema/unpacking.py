@@ -1,8 +1,24 @@
 """Which columns of a database have been unpacked into fields, and which are left whole."""
 
+import re
+
+from relnet.schema import names
 from relnet.schema.fields import Unpacked, column_of_field, unpack
 from relnet.settings import Settings, as_list
+from relnet.sources.catalog import Table
 from relnet.sources.database import Database
+
+_OBJECT_TYPE = re.compile("JSON|STRUCT|MAP", re.IGNORECASE)
+_OBJECT_WORDS = {
+    "attributes",
+    "data",
+    "details",
+    "json",
+    "meta",
+    "metadata",
+    "payload",
+    "properties",
+}
 
 
 class Unpacking:
@@ -48,6 +64,14 @@ class Unpacking:
             if column in self._unpacked[table]
             for field in self._unpacked[table][column].fields
         }
+
+
+def may_hold_objects(table: Table) -> bool:
+    """Tell, without reading a table, whether the type or the name of a column suggests objects."""
+    return any(
+        _OBJECT_TYPE.match(type_) or names.words(column)[-1] in _OBJECT_WORDS
+        for column, type_ in table.types.items()
+    )
 
 
 def _named_columns(database: Database, settings: Settings) -> list[tuple[str, str]]:

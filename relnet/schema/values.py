@@ -24,6 +24,12 @@ BOOLEAN = "boolean"
 TRUTH_WORDS = (("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"), ("1", "0"))
 # A date in digits starts with this pattern.
 DATE_START = r"(\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/.]\d{4})"
+# An entry of a list or a key of an object has no name to go by, so all of these count as dates:
+# the usual spellings, a month, 20240131, and Unix seconds to nanoseconds from 1998 to 2039.
+DATE_LIKE = (
+    rf"({DATE_START}|(19|20)\d\d-[01]\d\b|(19|20)\d\d[01]\d[0-3]\d\b"
+    r"|(9\d{8}|1\d{9}|2[01]\d{8})(\d{3}){0,3}\b)"
+)
 
 
 def is_integer(type_: str) -> bool:

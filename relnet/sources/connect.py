@@ -1,6 +1,6 @@
 """Connect to a location through the source that reads its kind of database."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -16,14 +16,22 @@ from relnet.sources.workspace import Workspace
 
 
 @contextmanager
-def connect(location: Location, workspace: Workspace, *, writable: bool) -> Iterator[Source]:
+def connect(
+    location: Location,
+    workspace: Workspace,
+    *,
+    writable: bool,
+    needed: Collection[str] | None = None,
+) -> Iterator[Source]:
     """Yield the source for a location, and close it when the block ends."""
-    with closing(_make_source(location, workspace, writable)) as source:
+    with closing(_make_source(location, workspace, writable, needed)) as source:
         workspace.confine(source.files if isinstance(source, Folder) else [])
         yield source
 
 
-def _make_source(location: Location, workspace: Workspace, writable: bool) -> Source:
+def _make_source(
+    location: Location, workspace: Workspace, writable: bool, needed: Collection[str] | None
+) -> Source:
     if isinstance(location, Mapping):
         return Frames(location, workspace.connection)
     if isinstance(location, duckdb.DuckDBPyConnection):
@@ -34,7 +42,7 @@ def _make_source(location: Location, workspace: Workspace, writable: bool) -> So
 
         return Server(location, workspace.scratch_folder, writable)
     if holds_files(location):
-        return Folder(location, workspace.connection)
+        return Folder(location, workspace.connection, needed)
     if file_kind(location) == "sqlite":
         return SqliteFile(location, writable)
     return DuckdbFile(location, workspace.connection, writable)

@@ -1,6 +1,6 @@
 """What the other stages use of a database: open it and query it, or write a table to it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -264,14 +264,16 @@ class Database:
 
 
 @contextmanager
-def open_database(location: Location, memory_limit: str | None = None) -> Iterator[Database]:
-    """Open a database for reading.
+def open_database(
+    location: Location, memory_limit: str | None = None, needed: Collection[str] | None = None
+) -> Iterator[Database]:
+    """Open a database for reading, of which only the tables `needed` must be sound, if given.
 
     Leave this block before training: an open DuckDB file shuts out its writers.
     """
     with (
         open_workspace(memory_limit) as workspace,
-        connect(location, workspace, writable=False) as source,
+        connect(location, workspace, writable=False, needed=needed) as source,
     ):
         yield Database(display_name(location), source, workspace)
 

@@ -1,7 +1,7 @@
 """A folder of CSV, Parquet, JSON Lines or Excel files as a database, or one such file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -57,7 +57,13 @@ class Folder:
         unread: The reason for everything in the folder that is not read.
     """
 
-    def __init__(self, path: Path, workspace: duckdb.DuckDBPyConnection) -> None:
+    def __init__(
+        self,
+        path: Path,
+        workspace: duckdb.DuckDBPyConnection,
+        needed: Collection[str] | None = None,
+    ) -> None:
+        """Describe the files. Where `needed` names tables, a fault in another stops nothing."""
         self.unread: dict[str, str] = {}
         self.files: list[Path] = []
         self._source = path
@@ -69,6 +75,10 @@ class Folder:
                 self._add_entry(entry)
             except NoTableError as reason:
                 self.unread[self._shown(entry)] = str(reason)
+            except RelnetError as error:
+                if needed is None or entry == path or find_name(table_name(entry), needed):
+                    raise
+                self.unread[self._shown(entry)] = str(error)
 
     def close(self) -> None:
         """Do nothing, because no file stays open."""

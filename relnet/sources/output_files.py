@@ -105,6 +105,8 @@ def _select_without_formulas(field: pa.Field) -> str:
     if header.lstrip()[:1] in "=+-@":
         header = "'" + header
     value = quote(field.name)
+    if pa.types.is_binary(field.type):
+        value = f"lower(hex({value}))"
     if pa.types.is_string(field.type) or pa.types.is_dictionary(field.type):
         text = f"{value}::VARCHAR"
         is_formula = f"""regexp_matches({text}, {literal(FORMULA_START)})
