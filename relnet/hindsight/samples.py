@@ -20,6 +20,8 @@ SAMPLED_ROWS = 3000
 # The sets of a sample hold about this many rows, unless that would leave too few owners.
 SAMPLED_SET_ROWS = 12_000
 MIN_SAMPLED_OWNERS = 30
+# Sets that are two links away are read if they have at most this many rows on average.
+SMALL_SET_ROWS = 100
 # No sample takes more rows than this, nor more of one set.
 MAX_SET_ROWS = 300_000
 # Where sets are united, each gives this many of its numbers.
@@ -152,9 +154,9 @@ class Sampler:
         return RowSample(table, row_ids, draws[order], timestamps[order], columns, parent_dates)
 
     def has_small_sets(self, table: str, link: Link) -> bool:
-        """Tell whether the usual sample of a link's rows would cover enough of a table's rows."""
+        """Tell whether a table's rows have few enough of a link's rows each to be worth a look."""
         n_rows = self._schema.counts(link).linked_children
-        return n_rows * MIN_SAMPLED_OWNERS <= SAMPLED_SET_ROWS * self._database.row_count(table)
+        return n_rows <= SMALL_SET_ROWS * self._database.row_count(table)
 
     def dated_set(
         self,
