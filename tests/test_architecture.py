@@ -79,6 +79,7 @@ class Remainder(NumericInput):
         return f"{self.column} modulo {self.divisor}"
 
 
+@pytest.mark.slow
 def test_a_new_kind_of_input_is_one_class(shop, monkeypatch):
     monkeypatch.setitem(INPUT_KINDS, "remainder", Remainder)
     sql(shop, "UPDATE customer SET churned = age % 2")

@@ -37,6 +37,7 @@ def test_importance_and_selection_name_the_cause(run, shop, shop_model):
     assert (kind["condition"], kind["effect"] > 0.2) == ("status = returned", True)
 
 
+@pytest.mark.slow
 def test_a_rows_effects_are_those_of_deleting_what_it_names(shop, shop_model):
     customer, *returns = sql(shop, TWO_RETURNS)[0]
     row = shop_model.explain(shop, row=customer).row

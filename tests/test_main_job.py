@@ -14,6 +14,7 @@ from databases import CHURN, probabilities, rows, shop_tables, sql, write_duckdb
 import relnet
 
 
+@pytest.mark.slow
 def test_family_from_the_command_line(run):
     assert "relnet fit family.db" in run("demo", "family").stdout
     fitted = run("fit", "--target", "person", "--class", "C3", "--json")
